@@ -1,0 +1,1 @@
+"""From a lumen map to named, measured segments."""

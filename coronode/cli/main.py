@@ -1,0 +1,24 @@
+"""The `coronode` command. Each command imports its heavy libraries when it runs, so that the others start quickly."""
+
+import sys
+
+import typer
+
+from coronode.core.refusal import Refusal
+
+EXIT_REFUSED = 3
+
+app = typer.Typer(
+    help="Named coronary segments from CT angiograms. Not a certified medical device.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except Refusal as refusal:
+        typer.echo(refusal, err=True)
+        sys.exit(EXIT_REFUSED)

@@ -1,0 +1,1 @@
+"""SEG, SR and Secondary Capture, and their delivery."""

@@ -1,0 +1,1 @@
+"""The labelled tree and the curved reformats."""

@@ -1,0 +1,1 @@
+"""The one analysis, and the durable job around it."""

@@ -1,0 +1,1 @@
+"""The C-STORE and C-ECHO receiver, and the spool."""

@@ -1,0 +1,1 @@
+"""Which images to analyse, and slices to a volume."""

@@ -1,0 +1,1 @@
+"""Phantoms, data sets, the trainer and the metrics."""
