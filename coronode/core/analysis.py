@@ -44,6 +44,7 @@ class Concern(StrEnum):
     HIGH_NOISE = "high_noise"
     COARSE_VOXELS = "coarse_voxels"
     LOSSY_COMPRESSION = "lossy_compression"
+    IRREGULAR_SLICES = "irregular_slices"
     HEART_CUT_OFF = "heart_cut_off"
     OSTIUM_NOT_FOUND = "ostium_not_found"
     UNUSUAL_ORIGIN = "unusual_origin"
