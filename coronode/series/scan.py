@@ -8,6 +8,7 @@ from pydicom import Dataset
 
 from coronode.core.analysis import QualityNote, Source
 from coronode.core.geometry import Floats, Point, Volume
+from coronode.series.attributes import Attributes
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,5 +42,13 @@ class Scan:
 
 def fingerprint(slices: Iterable[Slice]) -> str:
     """Names a set of images, whatever their order, files or compression. It reveals no patient."""
-    names = {f"{s.header.get('PatientID', '')}/{s.header.SOPInstanceUID}/{s.frame}" for s in slices}
-    return sha256("\n".join(sorted(names)).encode()).hexdigest()[:32]
+    return digest(f"{image_name(each.header)}/{each.frame}" for each in slices)
+
+
+def image_name(header: Dataset) -> str:
+    """Images that a PACS has moved to another patient need a result of their own."""
+    return "/".join(map(Attributes(header).text, ("PatientID", "SOPInstanceUID")))
+
+
+def digest(names: Iterable[str]) -> str:
+    return sha256("\n".join(sorted(set(names))).encode()).hexdigest()[:32]

@@ -24,3 +24,6 @@ DECODERS = {
 }
 
 TRANSFER_SYNTAXES = tuple(DECODERS)
+
+# The other two may hold lossless data too, so for them only the image's own flag counts.
+LOSSY_SYNTAXES = (uid.JPEGLSNearLossless,)

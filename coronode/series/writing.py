@@ -31,7 +31,7 @@ GATED_ANGIOGRAM = {
     "SeriesNumber": 1,
     "SeriesDescription": "Coronary CTA",
     "BodyPartExamined": "HEART",
-    "Manufacturer": "Coronode",
+    "Manufacturer": "Generated",
     "PositionReferenceIndicator": "",
     "AcquisitionNumber": 1,
     "KVP": 100,

@@ -1,0 +1,30 @@
+"""A stack's pixels as a scan."""
+
+from coronode.core.analysis import Concern, QualityNote, Source
+from coronode.core.geometry import Volume
+from coronode.series.decoding import decode_frames
+from coronode.series.regridding import regrid
+from coronode.series.scan import Scan
+from coronode.series.stack import Stack, printable
+
+LOSSY = QualityNote(Concern.LOSSY_COMPRESSION, "The images were compressed with loss, which can blur small vessels.")
+AMBIGUOUS = QualityNote(
+    Concern.IRREGULAR_SLICES,
+    "The series holds several images at each position and nothing tells them apart, so cardiac phases may be mixed.",
+)
+
+
+def load_scan(stack: Stack) -> Scan:
+    voxels = decode_frames(stack.frames)
+    if not stack.is_regular:
+        voxels = regrid(voxels, stack)
+    number = stack.attributes.number("SeriesNumber")
+    source = Source(
+        stack.middle.file.series_uid,
+        None if number is None else int(number),
+        printable(stack.attributes.text("SeriesDescription")),
+        stack.phase.label,
+    )
+    applies = {LOSSY: any(frame.is_lossy for frame in stack.frames), AMBIGUOUS: stack.is_ambiguous}
+    notes = tuple(note for note in applies if applies[note])
+    return Scan(Volume(voxels, stack.grid), source, notes, tuple(stack.frames))

@@ -1,0 +1,87 @@
+"""The cardiac phase of an image, however its scanner marks it."""
+
+import re
+from dataclasses import dataclass
+from enum import IntEnum
+
+from coronode.series.attributes import Attributes
+
+# The heart is stillest in mid-diastole and, at high rates, at the end of systole.
+DIASTOLE_PERCENT, BEST_DIASTOLE_PERCENT = (60, 85), 75
+SYSTOLE_PERCENT, BEST_SYSTOLE_PERCENT = (28, 52), 40
+TYPICAL_BEAT_MS = 900  # only to rank phases that are given as a delay
+
+SIEMENS_OPTION = re.compile(r"\bTP(\d{1,3})PC")
+# Not the end of a range ("0-90%"), nor the strength of an iterative reconstruction ("ASiR-V 50%").
+NOT_A_PHASE = re.compile(r"(?:\d\s*%?\s*(?:-|to)|asir[- ]?v?|(?<![a-z])(?:ar|ss|dose))\s*\d+\s*%", re.IGNORECASE)
+PERCENT = re.compile(r"(?<![\d.])(\d{1,3}(?:\.\d+)?)\s*%")
+DELAY = re.compile(r"(?<![\d.])(-?\d{2,4})\s*ms(?![a-z])", re.IGNORECASE)
+NAMED = re.compile(r"(best)?[ _]?(diast|syst(?!em))", re.IGNORECASE)
+
+
+class Window(IntEnum):
+    """In order of preference."""
+
+    DIASTOLE = 0
+    SYSTOLE = 1
+    UNKNOWN = 2
+    MOVING = 3
+
+
+@dataclass(frozen=True)
+class Phase:
+    label: str | None = None
+    percent: float | None = None  # of the beat
+    window: Window = Window.UNKNOWN
+    is_scanners_best: bool = False
+
+    @property
+    def distance_from_best(self) -> float:
+        if self.is_scanners_best:
+            return -1
+        best = BEST_SYSTOLE_PERCENT if self.window is Window.SYSTOLE else BEST_DIASTOLE_PERCENT
+        return 0 if self.percent is None else abs(self.percent - best)
+
+
+def phase_of(attributes: Attributes) -> Phase:
+    texts = [NOT_A_PHASE.sub("", attributes.text(keyword)) for keyword in ("ImageComments", "SeriesDescription")]
+    label, percent = _timing(attributes, " | ".join(texts))
+    if named := NAMED.search(texts[1]):
+        window = Window.DIASTOLE if named[2].lower() == "diast" else Window.SYSTOLE
+        return Phase(label or window.name.lower(), percent, window, is_scanners_best=bool(named[1]))
+    return Phase(label, percent, _window(percent))
+
+
+def _timing(attributes: Attributes, text: str) -> tuple[str | None, float | None]:
+    percent = _first(
+        attributes.number("NominalPercentageOfCardiacPhase"),
+        _find(SIEMENS_OPTION, attributes.text("ScanOptions")),
+        _find(PERCENT, text),
+    )
+    if percent is not None:
+        return f"{round(percent, 1):g}%", percent
+    # Scanners fill TriggerTime with 0 when they have no trigger.
+    delay_ms = _first(
+        attributes.number("NominalCardiacTriggerDelayTime"),
+        _find(DELAY, text),
+        attributes.number("TriggerTime") or None,
+    )
+    if delay_ms is not None:
+        return f"{delay_ms:.0f} ms", 100 * (delay_ms / TYPICAL_BEAT_MS + (delay_ms < 0))
+    return None, None
+
+
+def _window(percent: float | None) -> Window:
+    if percent is None:
+        return Window.UNKNOWN
+    if DIASTOLE_PERCENT[0] <= percent <= DIASTOLE_PERCENT[1]:
+        return Window.DIASTOLE
+    return Window.SYSTOLE if SYSTOLE_PERCENT[0] <= percent <= SYSTOLE_PERCENT[1] else Window.MOVING
+
+
+def _find(pattern: re.Pattern[str], text: str) -> float | None:
+    return float(match[1]) if (match := pattern.search(text)) else None
+
+
+def _first(*values: float | None) -> float | None:
+    return next((value for value in values if value is not None), None)
