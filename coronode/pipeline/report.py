@@ -1,9 +1,115 @@
-"""`report.json`."""
+"""`report.json`. These models are its definition: `python -m coronode.pipeline.report` prints its JSON Schema."""
 
+import json
+import sys
+from dataclasses import asdict
 from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from coronode.core.analysis import Analysis
+from pydantic import BaseModel, Field
+
+from coronode import __version__
+from coronode.core.analysis import (
+    DISCLAIMER,
+    Analysis,
+    Dominance,
+    Finding,
+    QualityNote,
+    Side,
+    Sinus,
+    Source,
+    Status,
+)
+from coronode.core.geometry import Point
+from coronode.core.segments import SEGMENTS
+from coronode.core.wording import as_reported, findings_text
+
+Position = Annotated[
+    tuple[float, float, float], Field(description="Millimetres to the patient's left, posterior and superior.")
+]
+
+
+class Software(BaseModel):
+    name: Literal["Coronode"]
+    version: str
+    model: str | None = Field(description="The weights' identity. Null when a given mask was named.")
+
+
+class SegmentReport(BaseModel):
+    """One coronary segment. Its sizes and point are null when it was not found."""
+
+    number: int = Field(description="The SCCT number, as in segments.nii.gz.", ge=1, le=18)
+    name: str
+    snomed_code: str
+    colour: str = Field(pattern="^#[0-9a-f]{6}$")
+    status: Status
+    length_mm: float | None = None
+    mean_diameter_mm: float | None = Field(None, description="Also null where no part can be assessed.")
+    min_diameter_mm: float | None = Field(None, description="Not validated on diseased arteries: no stenosis grade.")
+    volume_mm3: float | None = None
+    point: Position | None = None
+
+    @classmethod
+    def from_finding(cls, finding: Finding) -> Self:
+        definition = SEGMENTS[finding.segment]
+        return cls(
+            number=finding.segment.value,
+            name=definition.name,
+            snomed_code=definition.snomed_code,
+            colour=definition.colour,
+            status=finding.status,
+            point=None if finding.point is None else _position(finding.point),
+            **(asdict(as_reported(finding.sizes)) if finding.sizes else {}),
+        )
+
+
+class OstiumReport(BaseModel):
+    side: Side
+    sinus: Sinus
+    point: Position
+
+
+class Report(BaseModel):
+    """Coronode's result for one scan. A field may be added under the same version; any other change raises it."""
+
+    version: Literal[1]
+    software: Software
+    source: Source | None = Field(description="Null unless the input was DICOM.")
+    dominance: Dominance
+    ostia: list[OstiumReport]
+    segments: list[SegmentReport] = Field(description="The 16, and L-PDA and L-PLB where found, by number.")
+    notes: list[QualityNote]
+    findings_text: str
+    disclaimer: str
+
+    @classmethod
+    def from_analysis(cls, analysis: Analysis) -> Self:
+        arteries = analysis.arteries
+        return cls(
+            version=1,
+            software=Software(name="Coronode", version=__version__, model=analysis.model),
+            source=analysis.source,
+            dominance=arteries.dominance,
+            ostia=[OstiumReport(side=o.side, sinus=o.sinus, point=_position(o.point)) for o in arteries.ostia],
+            segments=[SegmentReport.from_finding(finding) for finding in arteries.findings],
+            notes=list(analysis.notes),
+            findings_text=findings_text(analysis),
+            disclaimer=DISCLAIMER,
+        )
 
 
 def write_report(analysis: Analysis, path: Path) -> None:
-    raise NotImplementedError
+    path.write_text(Report.from_analysis(analysis).model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def report_schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Report.model_json_schema()}
+
+
+def _position(point: Point) -> Position:
+    left, posterior, superior = point.round(2).tolist()
+    return left, posterior, superior
+
+
+if __name__ == "__main__":
+    sys.stdout.write(json.dumps(report_schema(), indent=2) + "\n")

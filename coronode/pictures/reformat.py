@@ -1,0 +1,85 @@
+"""Curved and straightened reformats: surfaces through a centerline, laid flat with the vessel running downwards."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from coronode.core.geometry import Floats, Points, Volume
+from coronode.pictures.stretches import distances_along
+
+RUN_OUT_MM = 8  # beyond both ends, to show the parent vessel and whether the lumen really ends
+OUTSIDE_HU = -1024
+TANGENT_SMOOTHING_MM = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """A straight line through each point of a path. All lengths are in millimetres, and true."""
+
+    path: Points  # the centerline, with one more point beyond each end
+    across: Points  # the direction of each point's line
+    xs: Floats  # where each point lies in the flat picture, from its middle
+    ys: Floats  # and from its top
+
+    @property
+    def course(self) -> Floats:
+        """(x, y) of the centerline's own points."""
+        return np.column_stack([self.xs, self.ys])[1:-1]
+
+    def sample(self, ct: Volume, xs: Floats, ys: Floats) -> NDArray[Any]:
+        """HU at each of `ys` by each of `xs`."""
+        middles = self.path - self.xs[:, None] * self.across
+        middles, across = (_interpolated(ys, self.ys, values) for values in (middles, self.across))
+        starts = ct.grid.to_index(middles)
+        steps = ct.grid.to_index(middles + across) - starts
+        indices = starts.T[..., None] + steps.T[..., None] * xs
+        return np.asarray(ndimage.map_coordinates(ct.voxels, indices, np.float32, order=1, cval=OUTSIDE_HU))
+
+
+def crosswise_directions(points: Points) -> Floats:
+    """Two directions at right angles to each other and to the vessel's run; it bends most along the first."""
+    centred = points - points.mean(axis=0)
+    directions = np.linalg.eigh(centred.T @ centred).eigenvectors.T[1::-1]
+    # Readers expect the patient's left, or back, on the right of a picture.
+    return np.asarray(directions * np.where(directions @ [1, 1, 0] < 0, -1, 1)[:, None])
+
+
+def curved(points: Points, direction: Floats) -> Surface:
+    """All lines are parallel, so the vessel keeps its bends and its surroundings keep their shape."""
+    path = _run_out(points, _tangents(points))
+    xs = path @ direction
+    ys = distances_along(path - xs[:, None] * direction)
+    return Surface(path, np.broadcast_to(direction, path.shape), xs - (xs.min() + xs.max()) / 2, ys)
+
+
+def straightened(points: Points, direction: Floats) -> tuple[Surface, Surface]:
+    """Each line is normal to the vessel, and turns as little as it can. The second surface is at 90 degrees."""
+    tangents = _tangents(points)
+    path, tangents = _run_out(points, tangents), np.pad(tangents, ((1, 1), (0, 0)), "edge")
+    normals = np.empty_like(path)
+    # Where the vessel is most nearly normal to `direction`, both kinds of reformat cut it alike.
+    start = int(np.argmin(np.abs(tangents @ direction)))
+    for indices in (range(start, len(path)), range(start, -1, -1)):
+        normal = direction
+        for index in indices:
+            normal = normal - (normal @ tangents[index]) * tangents[index]
+            normals[index] = normal = normal / np.linalg.norm(normal)
+    xs, ys = np.zeros(len(path)), distances_along(path)
+    return Surface(path, normals, xs, ys), Surface(path, np.cross(tangents, normals), xs, ys)
+
+
+def _tangents(points: Points) -> Points:
+    step_mm = distances_along(points)[-1] / (len(points) - 1)
+    tangents = ndimage.gaussian_filter1d(np.gradient(points, axis=0), TANGENT_SMOOTHING_MM / step_mm, axis=0)
+    return np.asarray(tangents / np.linalg.norm(tangents, axis=1, keepdims=True))
+
+
+def _run_out(points: Points, tangents: Points) -> Points:
+    return np.vstack([points[0] - RUN_OUT_MM * tangents[0], points, points[-1] + RUN_OUT_MM * tangents[-1]])
+
+
+def _interpolated(at: Floats, along: Floats, values: Points) -> Points:
+    return np.column_stack([np.interp(at, along, column) for column in values.T])
