@@ -1,0 +1,106 @@
+"""From a lumen map or a mask to named, measured arteries."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from coronode.anatomy.chambers import Chambers
+from coronode.anatomy.field import Field
+from coronode.anatomy.findings import findings_of
+from coronode.anatomy.impostors import on_the_heart
+from coronode.anatomy.labels import label_lumen, label_mask
+from coronode.anatomy.naming import Naming, name_tree
+from coronode.anatomy.notes import assessability_notes, extent_notes, origin_notes, ostia_of
+from coronode.anatomy.ostia import trees_from_aorta, trees_from_shape
+from coronode.anatomy.sections import OPEN_LUMEN
+from coronode.anatomy.skeleton import split_into_pieces
+from coronode.anatomy.tree import Tree
+from coronode.anatomy.vessels import Vessel, measure_vessels
+from coronode.core.analysis import Arteries, Dominance, QualityNote
+from coronode.core.geometry import Grid, Indices, SparseVolume, Volume
+from coronode.core.lumen import LumenMap
+from coronode.core.refusal import Refusal
+from coronode.core.segments import Structure
+
+LIKELY_COURSE = 0.4
+MAX_MASK_ML = 100.0  # Coronary arteries hold under 10 mL.
+MIN_TREE_MM = 5.0
+
+
+@dataclass(frozen=True, eq=False)
+class _Traced:
+    naming: Naming | None
+    vessels: list[Vessel]
+    notes: tuple[QualityNote, ...]
+
+
+def find_arteries(
+    lumen_map: LumenMap, output_grid: Grid, heart: Volume | None = None, ct: Volume | None = None
+) -> Arteries:
+    """Keep what leads back to an ostium, and name and measure it. Stents are looked for in `ct`."""
+    lumen = Field(lumen_map.lumen)
+    traced = _trace(lumen_map, lumen, heart, ct)
+    return _arteries(traced, label_lumen(lumen_map.lumen, lumen, traced.vessels, output_grid))
+
+
+def name_mask(mask: Volume, heart: Volume | None = None) -> Arteries:
+    """Name and measure a lumen mask from any tool. Every voxel above zero gets a label."""
+    sparse = SparseVolume.from_volume(Volume(mask.voxels > 0, mask.grid))
+    if not len(sparse.indices):
+        raise Refusal("The mask is empty.")
+    if (millilitres := len(sparse.indices) * mask.grid.voxel_mm3 / 1000) > MAX_MASK_ML:
+        raise Refusal(f"The mask fills {millilitres:.0f} mL, far more than coronary arteries do.")
+    sparse = SparseVolume(sparse.indices, sparse.values.astype(np.float32), mask.grid)
+    traced = _trace(LumenMap(sparse, sparse), Field(sparse), heart, None)
+    return _arteries(traced, label_mask(sparse, traced.vessels))
+
+
+def _trace(lumen_map: LumenMap, lumen: Field, heart: Volume | None, ct: Volume | None) -> _Traced:
+    chambers = Chambers.from_labels(heart) if heart else None
+    course = lumen if lumen_map.course is lumen_map.lumen else Field(lumen_map.course)
+    pieces = split_into_pieces(_likely_voxels(lumen_map, chambers), lumen_map.lumen.grid)
+    tree, _ = trees_from_aorta(pieces, chambers, course) if chambers else trees_from_shape(pieces, course)
+    if chambers:
+        tree = on_the_heart(tree, chambers)
+    tree = _leading_to_lumen(tree, lumen)
+    if not len(tree):
+        return _Traced(None, [], ())
+    naming = name_tree(tree, chambers)
+    blood_hu = _blood_hu(ct, tree, chambers) if ct else np.nan
+    return _Traced(naming, list(measure_vessels(naming, lumen, ct, blood_hu)), ())
+
+
+def _likely_voxels(lumen_map: LumenMap, chambers: Chambers | None) -> Indices:
+    lumen, course, grid = lumen_map.lumen, lumen_map.course, lumen_map.lumen.grid
+    both = np.vstack([lumen.indices[lumen.values >= OPEN_LUMEN], course.indices[course.values >= LIKELY_COURSE]])
+    indices = np.stack(np.unravel_index(np.unique(np.ravel_multi_index(tuple(both.T), grid.shape)), grid.shape), axis=1)
+    return indices[~chambers.in_aorta(grid.to_patient(indices))] if chambers else indices
+
+
+def _leading_to_lumen(tree: Tree, lumen: Field) -> Tree:
+    """A course that never opens again shows nothing."""
+    tree = tree.without(tree.sum_downstream((lumen(tree.points) >= OPEN_LUMEN).astype(float)) == 0)
+    is_stub = np.zeros(len(tree), bool)
+    is_stub[tree.roots] = tree.downstream_mm[tree.roots] < MIN_TREE_MM
+    return tree.without(is_stub)
+
+
+def _blood_hu(ct: Volume, tree: Tree, chambers: Chambers | None) -> float:
+    if chambers is None:
+        return float(np.percentile(ct.at(tree.points), 75))
+    wall = chambers.surface(Structure.AORTA)
+    inside = (wall + chambers.root.valve + 15 * chambers.root.axis) / 2
+    return float(np.median(ct.at(inside[chambers.in_aorta(inside)])))
+
+
+def _arteries(traced: _Traced, labels: SparseVolume) -> Arteries:
+    naming, vessels = traced.naming, traced.vessels
+    ostia = ostia_of(naming, vessels)
+    return Arteries(
+        labels=labels,
+        centerlines=tuple(vessel.centerline for vessel in vessels),
+        findings=findings_of(vessels, labels, naming.uncertain if naming else frozenset()),
+        dominance=naming.dominance if naming else Dominance.UNDETERMINED,
+        ostia=tuple(dict.fromkeys(ostia.values())),
+        notes=(*traced.notes, *origin_notes(ostia), *extent_notes(naming, vessels), *assessability_notes(vessels)),
+    )

@@ -1,0 +1,70 @@
+"""What kind of side branch this is, by where it goes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from coronode.anatomy.curves import across, norm, unit
+from coronode.anatomy.tree import Nodes, Tree
+from coronode.anatomy.trunks import Placed
+from coronode.core.geometry import Point
+
+MIN_BRANCH_MM = 7.0  # from the parent's axis; a shorter stub shows no direction
+JUDGED_MM = 30.0
+MIN_DIAGONAL_COSINE = 0.3
+MIN_SEPTAL_COSINE = 0.5
+MIN_MARGINAL_COSINE = 0.0
+POSTEROLATERAL_DEGREES = 125.0
+
+
+@dataclass(frozen=True, eq=False)
+class Branch:
+    origin: int  # the parent's node
+    nodes: Nodes
+    length_mm: float
+    diameter_mm: float
+
+
+def branches_of(tree: Tree, trunk: Nodes) -> list[Branch]:
+    """Those long enough to name, in the trunk's order."""
+    branches = []
+    for first in tree.side_branches(trunk):
+        nodes = tree.onward(first)
+        diameter = 2 * np.median(tree.radii[nodes[:15]])
+        branches.append(Branch(tree.parents[first], nodes, tree.steps_mm[nodes].sum(), diameter))
+    return [branch for branch in branches if branch.length_mm >= MIN_BRANCH_MM]
+
+
+def is_diagonal(placed: Placed, branch: Branch, lad: Nodes) -> bool:
+    """It leaves the LAD to the left and stays on the surface."""
+    return _left_and_down(placed, branch, lad)[0] >= MIN_DIAGONAL_COSINE
+
+
+def is_septal(placed: Placed, branch: Branch, lad: Nodes) -> bool:
+    left, down = _left_and_down(placed, branch, lad)
+    return left < MIN_DIAGONAL_COSINE and down >= MIN_SEPTAL_COSINE
+
+
+def is_marginal(placed: Placed, branch: Branch, cx: Nodes) -> bool:
+    """It leaves the circumflex on the ventricle's side, where an atrial branch leaves on the other."""
+    return bool(_departure(placed.tree, branch, cx)[0] @ placed.frame.axis > MIN_MARGINAL_COSINE)
+
+
+def is_posterolateral(placed: Placed, branch: Branch) -> bool:
+    """It runs over the diaphragmatic wall of the left ventricle."""
+    return bool(np.median(np.abs(placed.degrees[branch.nodes])) >= POSTEROLATERAL_DEGREES)
+
+
+def _departure(tree: Tree, branch: Branch, trunk: Nodes) -> tuple[Point, Point]:
+    """The direction in which the first part of a branch lies from a trunk, and where on the trunk."""
+    nodes = branch.nodes[tree.from_root_mm[branch.nodes] - tree.from_root_mm[branch.origin] <= JUDGED_MM]
+    offsets = tree.points[nodes][:, None] - tree.points[trunk]
+    nearest = norm(offsets).argmin(axis=1)
+    return unit(offsets[np.arange(len(nodes)), nearest].sum(axis=0)), tree.points[trunk[nearest]].mean(axis=0)
+
+
+def _left_and_down(placed: Placed, branch: Branch, lad: Nodes) -> tuple[float, float]:
+    frame = placed.frame
+    direction, _ = _departure(placed.tree, branch, lad)
+    direction = unit(across(direction, frame.axis))
+    return float(direction @ frame.leftward), float(-direction @ frame.up)

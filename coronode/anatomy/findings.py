@@ -1,0 +1,43 @@
+"""Each segment's status and sizes."""
+
+import numpy as np
+
+from coronode.anatomy.vessels import Vessel
+from coronode.core.analysis import Finding, Sizes, Status
+from coronode.core.geometry import SparseVolume
+from coronode.core.segments import ALWAYS_REPORTED, SEGMENTS, Segment
+
+
+def findings_of(vessels: list[Vessel], labels: SparseVolume, uncertain: frozenset[Segment]) -> tuple[Finding, ...]:
+    by_name = {vessel.name: vessel for vessel in vessels}
+    findings = []
+    for segment in Segment:
+        definition = SEGMENTS[segment]
+        if definition.vessel in by_name and (labels.values == segment).any():
+            findings.append(_found(segment, by_name[definition.vessel], labels, segment in uncertain))
+        elif segment in ALWAYS_REPORTED:
+            findings.append(Finding(segment, Status.NOT_VISUALIZED if definition.is_main else Status.NOT_IDENTIFIED))
+    return tuple(findings)
+
+
+def _found(segment: Segment, vessel: Vessel, labels: SparseVolume, is_uncertain: bool) -> Finding:
+    within = vessel.segments == segment
+    measured = within & vessel.is_own & vessel.is_assessable
+    if (measured & vessel.is_whole).any():
+        measured &= vessel.is_whole
+    diameters = vessel.areal_diameters_mm[measured]
+    voxels = labels.grid.to_patient(labels.indices[labels.values == segment])
+    sizes = Sizes(
+        length_mm=float(vessel.steps_mm[within].sum()),
+        volume_mm3=len(voxels) * labels.grid.voxel_mm3,
+        mean_diameter_mm=float(diameters.mean()) if len(diameters) else None,
+        min_diameter_mm=float(diameters.min()) if len(diameters) else None,
+    )
+    # That part of a segment cannot be read matters more than doubt about its name.
+    if (within & (vessel.is_joined | vessel.is_stented)).any() or not len(diameters):
+        status = Status.PARTLY_ASSESSABLE
+    else:
+        status = Status.UNCERTAIN_NAME if is_uncertain else Status.SEEN
+    sections = vessel.points[measured if len(diameters) else within]
+    middle = np.linalg.norm(voxels - sections[len(sections) // 2], axis=1).argmin()
+    return Finding(segment, status, sizes, voxels[middle])

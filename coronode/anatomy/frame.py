@@ -1,0 +1,91 @@
+"""Where a point lies on the heart, in the terms that the naming rules use.
+
+The atrioventricular grooves form a ring round the long axis. The aortic root stands at its top and the crux at its
+bottom; the RCA goes round it to the right and the circumflex to the left. The interventricular grooves run from the
+top and the bottom of the ring to the apex. The chambers give all this where they are known; otherwise it is estimated
+from the ostia and the course of the arteries.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from coronode.anatomy.chambers import Chambers
+from coronode.anatomy.curves import across, norm, unit
+from coronode.core.geometry import Floats, Point, Points
+from coronode.core.segments import Structure
+
+USUAL_AXIS = unit([0.6, -0.65, -0.45])  # The apex points to the left, the front and the feet.
+HEADWARD = np.array([0.0, 0.0, 1.0])
+RING_RADIUS_MM = 42.0
+ROOT_TO_CENTRE_MM = 35.0
+OSTIUM_TO_ROOT_MM = 15.0
+SEPTUM_FROM_CENTRE_MM = 5.0  # to the left
+USUAL_AXIS_WEIGHT_MM = 25.0  # The usual axis counts as much as a ring of points this wide.
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    centre: Point  # of the ring
+    axis: Point  # to the apex
+    up: Point  # away from the crux
+    chambers: Chambers | None = None
+    apex: Point | None = None
+
+    @classmethod
+    def from_chambers(cls, chambers: Chambers) -> Self:
+        mitral = chambers.contact(Structure.LV, Structure.LA)
+        tricuspid = chambers.contact(Structure.RV, Structure.RA)
+        wall = chambers.surface(Structure.MYOCARDIUM if Structure.MYOCARDIUM in chambers.surfaces else Structure.LV)
+        distances = norm(wall - mitral)
+        apex = wall[distances >= np.quantile(distances, 0.98)].mean(axis=0)
+        axis, centre = unit(apex - mitral), (mitral + tricuspid) / 2
+        up = unit(np.cross(axis, mitral - tricuspid)) + unit(across(chambers.root.valve - centre, axis))
+        return cls(centre, axis, unit(up), chambers, apex)
+
+    @classmethod
+    def from_ostia(cls, left: Point | None, right: Point | None, ring: Points | None = None) -> Self:
+        """At least one ostium is needed. `ring`, points in the atrioventricular grooves, corrects the axis."""
+        axis = USUAL_AXIS if ring is None else _normal(ring)
+        up = unit(across(HEADWARD, axis))
+        leftward = np.cross(up, axis)
+        root = np.mean([p + s * OSTIUM_TO_ROOT_MM * leftward for p, s in ((left, -1), (right, 1)) if p is not None], 0)
+        centre = root - ROOT_TO_CENTRE_MM * up + SEPTUM_FROM_CENTRE_MM * leftward
+        if ring is not None:
+            centre += np.median((ring - centre) @ axis) * axis
+        return cls(centre, axis, up)
+
+    @property
+    def leftward(self) -> Point:
+        return np.cross(self.up, self.axis)
+
+    def degrees(self, points: Points) -> Floats:
+        """Round the ring from its top: positive to the left, 180 at the crux."""
+        offsets = points - self.centre
+        return np.asarray(np.degrees(np.arctan2(offsets @ self.leftward, offsets @ self.up)))
+
+    def along_mm(self, points: Points) -> Floats:
+        return np.asarray((points - self.centre) @ self.axis)
+
+    def apical_mm(self, points: Points) -> Floats:
+        """From the atrioventricular groove; negative over the atria."""
+        if self.chambers is None:
+            return self.along_mm(points)
+        to_atria = self.chambers.distance_mm(points, Structure.LA, Structure.RA)
+        to_ventricles = self.chambers.distance_mm(points, Structure.MYOCARDIUM, Structure.LV, Structure.RV)
+        return to_atria - to_ventricles
+
+    def lateral_mm(self, points: Points) -> Floats:
+        """From the interventricular groove; positive over the left ventricle."""
+        if self.chambers is None:
+            return np.asarray((points - self.centre) @ self.leftward - SEPTUM_FROM_CENTRE_MM)
+        to_right = self.chambers.distance_mm(points, Structure.RV, Structure.PULMONARY_ARTERY)
+        return to_right - self.chambers.distance_mm(points, Structure.MYOCARDIUM, Structure.LV)
+
+
+def _normal(ring: Points) -> Point:
+    """Of the plane through the points, drawn to the usual axis where they leave it open."""
+    spread = np.cov(ring.T) - USUAL_AXIS_WEIGHT_MM**2 / 2 * np.outer(USUAL_AXIS, USUAL_AXIS)
+    normal = np.linalg.eigh(spread)[1][:, 0]
+    return np.asarray(normal * np.sign(normal @ USUAL_AXIS))

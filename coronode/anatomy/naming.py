@@ -1,0 +1,223 @@
+"""The SCCT segments of a tree whose trunks are known."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coronode.anatomy.branches import Branch, branches_of, is_diagonal, is_marginal, is_posterolateral, is_septal
+from coronode.anatomy.chambers import Chambers
+from coronode.anatomy.curves import norm, unit
+from coronode.anatomy.frame import RING_RADIUS_MM, Frame
+from coronode.anatomy.tree import Nodes, Tree
+from coronode.anatomy.trunks import ABSENT, Placed, Trunks, likely_pdas, likely_trunks, shared_nodes
+from coronode.core.analysis import Dominance
+from coronode.core.segments import SEGMENTS, Segment
+
+RAMUS_WITHIN_MM = 5.0  # of the left main's bifurcation
+RAMUS_DOUBT_MM = 1.0
+LARGE_BRANCH_MM = 1.5  # in diameter
+USUAL_LEFT_MAIN_MM = 10.0
+MAX_PROXIMAL_LAD_MM = 40.0  # By then a septal branch has left, seen or not.
+USUAL_PROXIMAL_MM = 25.0  # of the LAD or circumflex, where no branch marks its end
+SHORTEST_LAD_MM = 80.0
+MIN_SEGMENT_MM = 2.0
+MIN_PLB_MM = 8.0
+ACUTE_MARGIN_DEGREES = -120.0
+PAST_THE_CRUX_MM = 10.0
+MIN_AGREEMENT = 0.5  # A segment is uncertain when a close second naming keeps less of it than this.
+
+
+@dataclass(frozen=True, eq=False)
+class Naming:
+    placed: Placed
+    trunks: Trunks
+    segments: NDArray[np.uint8]  # of each node
+    uncertain: frozenset[Segment] = frozenset()
+
+    def has(self, segment: Segment) -> bool:
+        return bool((self.segments == segment).any())
+
+    @property
+    def dominance(self) -> Dominance:
+        if self.has(Segment.L_PDA):
+            return Dominance.LEFT
+        if self.has(Segment.R_PLB):
+            return Dominance.RIGHT
+        if self.has(Segment.R_PDA):
+            return Dominance.BALANCED if self.has(Segment.L_PLB) else Dominance.RIGHT
+        return Dominance.UNDETERMINED
+
+    def vessels(self) -> Iterator[tuple[str, Nodes]]:
+        """The nodes of each named vessel, without those that lead to it."""
+        names = np.array(["", *(SEGMENTS[segment].vessel for segment in Segment)])[self.segments]
+        for name in dict.fromkeys(SEGMENTS[segment].vessel for segment in Segment if segment != Segment.OTHER):
+            if len(nodes := np.flatnonzero(names == name)):
+                yield name, nodes
+
+
+def name_tree(tree: Tree, chambers: Chambers | None) -> Naming:
+    placed = Placed(tree, Frame.from_chambers(chambers)) if chambers else _place_by_shape(tree)
+    best, *others = likely_trunks(placed)
+    pda, *other_pdas = likely_pdas(placed, best)
+    naming = _name(placed, best, pda)
+    rivals = [
+        *(_name(placed, trunks, likely_pdas(placed, trunks)[0]) for trunks in others),
+        *(_name(placed, best, other) for other in other_pdas),
+        *(_name(placed, best, pda, RAMUS_WITHIN_MM + doubt) for doubt in (-RAMUS_DOUBT_MM, RAMUS_DOUBT_MM)),
+    ]
+    uncertain = {
+        Segment(number)
+        for number in np.setdiff1d(naming.segments, [0, Segment.OTHER])
+        if any((rival.segments[naming.segments == number] == number).mean() < MIN_AGREEMENT for rival in rivals)
+    }
+    return replace(naming, uncertain=frozenset(uncertain))
+
+
+def _place_by_shape(tree: Tree) -> Placed:
+    """A first frame finds the arteries of the ring, and their plane gives the second."""
+    ostia = tree.points[tree.roots]
+    to_the_left = [(tree.points[tree.onward(root)[:40]] - tree.points[root])[:, 0].mean() > 0 for root in tree.roots]
+    left, right = (
+        ostia[side].mean(axis=0) if side.any() else None for side in (np.array(to_the_left), ~np.array(to_the_left))
+    )
+    first = Placed(tree, Frame.from_ostia(left, right))
+    trunks = likely_trunks(first)[0]
+    ring = np.r_[trunks.rca, trunks.cx]
+    in_groove = np.abs(first.leftward_steps_mm[ring]) >= 0.7 * tree.steps_mm[ring]
+    return Placed(tree, Frame.from_ostia(left, right, tree.points[ring[in_groove]])) if in_groove.sum() > 3 else first
+
+
+def _name(placed: Placed, trunks: Trunks, pda: Nodes, ramus_within_mm: float = RAMUS_WITHIN_MM) -> Naming:
+    segments = np.zeros(len(placed.tree), np.uint8)
+    from_the_right = shared_nodes(pda, trunks.rca) > shared_nodes(pda, trunks.cx)
+    _name_right(placed, segments, trunks.rca, pda if from_the_right else ABSENT, len(pda) > 0)
+    main = _left_main(placed.tree, trunks)
+    segments[main] = Segment.LM
+    lad, cx = trunks.lad[len(main) :], trunks.cx[len(main) :]
+    if not from_the_right and len(pda):
+        cx = _name_pda(placed, segments, trunks.cx, pda, Segment.L_PDA)[len(main) :]
+    lad, cx = lad[segments[lad] == 0], cx[segments[cx] == 0]  # An anomalous one shares its start with the RCA.
+    _name_ramus(placed, segments, main, lad, cx, ramus_within_mm)
+    _name_lad(placed, segments, lad)
+    _name_circumflex(placed, segments, cx)
+    segments[segments == 0] = Segment.OTHER
+    return Naming(placed, trunks, segments)
+
+
+def _left_main(tree: Tree, trunks: Trunks) -> Nodes:
+    if len(trunks.lad) and len(trunks.cx):
+        main = trunks.lad[: shared_nodes(trunks.lad, trunks.cx)]
+        return main if len(main) and tree.from_root_mm[main[-1]] >= MIN_SEGMENT_MM else ABSENT
+    # With one of the two lost, nothing marks the bifurcation.
+    only = np.r_[trunks.lad, trunks.cx]
+    return ABSENT if shared_nodes(only, trunks.rca) else only[tree.from_root_mm[only] <= USUAL_LEFT_MAIN_MM]
+
+
+def _name_pda(placed: Placed, segments: NDArray[np.uint8], trunk: Nodes, pda: Nodes, name: Segment) -> Nodes:
+    """Returns the trunk without the PDA, which may be the trunk's own end, turned towards the apex."""
+    start = shared_nodes(trunk, pda)
+    runs_round = np.abs(placed.leftward_steps_mm[pda]) - np.abs(placed.gain(placed.along_mm)[pda])
+    turn = int(np.cumsum(runs_round * (np.abs(placed.degrees[pda]) > 90)).argmax()) + 1
+    if len(trunk) - start < MIN_PLB_MM:
+        start = min(start, turn)
+        trunk = trunk[:start]
+    segments[pda[start:]] = name
+    return trunk
+
+
+def _name_right(placed: Placed, segments: NDArray[np.uint8], rca: Nodes, pda: Nodes, any_pda: bool) -> None:
+    if not len(rca):
+        return
+    tree = placed.tree
+    if len(pda):
+        rca = _name_pda(placed, segments, rca, pda, Segment.R_PDA)
+    margin_mm = _acute_margin_mm(placed, rca)
+    along = tree.from_root_mm[rca]
+    end = shared_nodes(rca, pda)
+    if not end or along[end - 1] < margin_mm + MIN_SEGMENT_MM:  # No PDA marks the crux, or it leaves early.
+        beyond = (along > margin_mm) & (placed.lateral_mm[rca] > 0)
+        crosses = beyond.any() and placed.lateral_mm[rca][beyond].max() >= PAST_THE_CRUX_MM
+        end = int(beyond.argmax()) if crosses and (len(pda) or not any_pda) else len(rca)
+    limits = np.searchsorted([margin_mm / 2, margin_mm], along[:end])
+    segments[rca[:end]] = np.array([Segment.P_RCA, Segment.M_RCA, Segment.D_RCA])[limits]
+    if end < len(rca):
+        segments[tree.onward(rca[end])] = Segment.R_PLB
+
+
+def _acute_margin_mm(placed: Placed, rca: Nodes) -> float:
+    """How far along the RCA it turns under the heart, or would if it went on."""
+    frame, along = placed.frame, placed.tree.from_root_mm[rca]
+    angle = np.radians(ACUTE_MARGIN_DEGREES)
+    corner = int((placed.tree.points[rca] @ (np.cos(angle) * frame.up + np.sin(angle) * frame.leftward)).argmax())
+    if along[-1] - along[corner] >= MIN_SEGMENT_MM and abs(placed.degrees[rca[corner]]) > 90:
+        return float(along[corner])
+    short_degrees = np.clip(abs(ACUTE_MARGIN_DEGREES) - np.abs(placed.degrees[rca]).max(), 0, None)
+    return float(along[-1] + np.radians(short_degrees) * RING_RADIUS_MM)
+
+
+def _free_branches(placed: Placed, segments: NDArray[np.uint8], trunk: Nodes) -> list[Branch]:
+    return [branch for branch in branches_of(placed.tree, trunk) if not segments[branch.nodes[0]]]
+
+
+def _name_ramus(
+    placed: Placed, segments: NDArray[np.uint8], main: Nodes, lad: Nodes, cx: Nodes, within_mm: float
+) -> None:
+    if not (len(main) and len(lad) and len(cx)):
+        return
+    fork = placed.tree.points[main[-1]]
+    between = [
+        branch
+        for branch in _free_branches(placed, segments, np.r_[main, lad, cx])
+        if norm(placed.tree.points[branch.origin] - fork) <= within_mm
+        and is_diagonal(placed, branch, lad)
+        and is_marginal(placed, branch, cx)
+    ]
+    if between:
+        segments[max(between, key=lambda branch: branch.length_mm).nodes] = Segment.RI
+
+
+def _name_lad(placed: Placed, segments: NDArray[np.uint8], lad: Nodes) -> None:
+    if not len(lad):
+        return
+    along = placed.tree.from_root_mm
+    branches = _free_branches(placed, segments, lad)
+    diagonals = [branch for branch in branches if is_diagonal(placed, branch, lad)]
+    for branch, name in zip(diagonals, (Segment.D1, Segment.D2), strict=False):
+        segments[branch.nodes] = name
+    large_septals = [b for b in branches if b.diameter_mm > LARGE_BRANCH_MM and is_septal(placed, b, lad)]
+    apex_mm = _apex_mm(placed, lad)
+    marks = [along[branch.origin] for branch in diagonals[:1] + large_septals]
+    proximal_mm = _proximal_end_mm(marks, along[lad[0]], latest_mm=along[lad[0]] + MAX_PROXIMAL_LAD_MM)
+    limits = np.searchsorted([proximal_mm, (proximal_mm + apex_mm) / 2], along[lad])
+    segments[lad] = np.array([Segment.P_LAD, Segment.M_LAD, Segment.D_LAD])[limits]
+
+
+def _proximal_end_mm(marks_mm: list[float], start_mm: float, latest_mm: float) -> float:
+    usable = [mark for mark in marks_mm if mark <= latest_mm]
+    return max(min(usable, default=start_mm + USUAL_PROXIMAL_MM), start_mm + MIN_SEGMENT_MM)
+
+
+def _apex_mm(placed: Placed, lad: Nodes) -> float:
+    """How far along the LAD the apex is, or would be if the LAD went on."""
+    farthest = lad[placed.along_mm[lad].argmax()]
+    reached_mm = placed.tree.from_root_mm[farthest]
+    if placed.frame.apex is None:
+        return float(max(reached_mm, SHORTEST_LAD_MM))
+    return float(reached_mm + max((placed.frame.apex - placed.tree.points[farthest]) @ placed.frame.axis, 0))
+
+
+def _name_circumflex(placed: Placed, segments: NDArray[np.uint8], cx: Nodes) -> None:
+    if not len(cx):
+        return
+    along = placed.tree.from_root_mm
+    ventricular = [branch for branch in _free_branches(placed, segments, cx) if is_marginal(placed, branch, cx)]
+    inferior = [] if Segment.R_PLB in segments else [b for b in ventricular if is_posterolateral(placed, b)]
+    if inferior:
+        segments[max(inferior, key=lambda branch: branch.length_mm).nodes] = Segment.L_PLB
+    marginals = [branch for branch in ventricular if not segments[branch.nodes[0]]]
+    for branch, name in zip(marginals, (Segment.OM1, Segment.OM2), strict=False):
+        segments[branch.nodes] = name
+    proximal_mm = _proximal_end_mm([along[b.origin] for b in marginals], along[cx[0]], latest_mm=np.inf)
+    segments[cx] = np.where(along[cx] <= proximal_mm, Segment.P_CX, Segment.LCX)

@@ -1,0 +1,97 @@
+"""What a reader must know before trusting the arteries."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from coronode.anatomy.naming import Naming
+from coronode.anatomy.vessels import Vessel
+from coronode.core.analysis import Concern, Dominance, Ostium, QualityNote, Side, Sinus
+from coronode.core.segments import SEGMENTS, Segment
+
+MIN_LAD_SHARE = 0.7  # of the way from the base to the apex
+USUAL_APEX_MM = 85.0  # from the base
+MIN_CX_MM = 35.0
+MIN_NON_DOMINANT_RCA_MM = 25.0
+MIN_RCA_DEGREES = 145.0  # round the ring; the crux is at 180
+
+TITLES = {"LAD": "LAD", "Cx": "circumflex", "RCA": "RCA"}
+SIDES = {"LAD": Side.LEFT, "Cx": Side.LEFT, "RCA": Side.RIGHT}
+CAUSES = "it may be occluded, blurred by motion or outside the scan"
+
+
+def ostia_of(naming: Naming | None, vessels: list[Vessel]) -> dict[str, Ostium]:
+    """Of each main vessel that was found. Vessels with a common stem share one."""
+    if naming is None:
+        return {}
+    chambers = naming.placed.frame.chambers
+    starts = {vessel.name: vessel.points[0] for vessel in vessels}
+    by_root: dict[int, Ostium] = {}
+    ostia = {}
+    for name, path in (("RCA", naming.trunks.rca), ("LAD", naming.trunks.lad), ("Cx", naming.trunks.cx)):
+        if name in starts:
+            sinus = chambers.root.sinus(starts[name]) if chambers else Sinus.UNDETERMINED
+            ostia[name] = by_root.setdefault(path[0], Ostium(SIDES[name], starts[name], sinus))
+    return ostia
+
+
+def origin_notes(ostia: dict[str, Ostium]) -> Iterator[QualityNote]:
+    for side in Side:
+        if not any(SIDES[name] == side for name in ostia):
+            text = f"The {side} coronary ostium was not found: look for an occlusion or an anomalous origin."
+            yield QualityNote(Concern.OSTIUM_NOT_FOUND, text)
+    has_left_main = "LAD" in ostia and ostia["LAD"] is ostia.get("Cx")
+    titles = {"LAD": "left main", "RCA": "RCA"} if has_left_main else TITLES
+    for name, title in titles.items():
+        if name not in ostia:
+            continue
+        if ostia[name].side != SIDES[name]:
+            yield QualityNote(Concern.UNUSUAL_ORIGIN, f"The {title} appears to share its ostium with the RCA.")
+        elif ostia[name].sinus not in (Sinus(SIDES[name]), Sinus.UNDETERMINED):
+            text = f"The {title} appears to arise from the {ostia[name].sinus} sinus: check its origin and course."
+            yield QualityNote(Concern.UNUSUAL_ORIGIN, text)
+    if "LAD" in ostia and "Cx" in ostia and not has_left_main:
+        text = "No left main was found: the LAD and the circumflex appear to have separate ostia."
+        yield QualityNote(Concern.UNUSUAL_ORIGIN, text)
+
+
+def extent_notes(naming: Naming | None, vessels: list[Vessel]) -> Iterator[QualityNote]:
+    lengths = {vessel.name: vessel.steps_mm[vessel.is_own].sum() for vessel in vessels}
+    for name, title in TITLES.items():
+        if naming is None or name not in lengths:
+            yield QualityNote(Concern.VESSEL_ENDS_EARLY, f"The {title} was not found: {CAUSES}.")
+        elif _ends_early(name, lengths[name], naming):
+            text = f"The {title} could be followed for only {lengths[name]:.0f} mm: beyond that {CAUSES}."
+            yield QualityNote(Concern.VESSEL_ENDS_EARLY, text)
+
+
+def _ends_early(name: str, length_mm: float, naming: Naming) -> bool:
+    placed, trunks = naming.placed, naming.trunks
+    if name == "LAD":
+        apex_mm = USUAL_APEX_MM if placed.frame.apex is None else placed.frame.along_mm(placed.frame.apex)
+        return bool(placed.along_mm[trunks.lad].max() < MIN_LAD_SHARE * apex_mm) or not naming.has(Segment.D_LAD)
+    if name == "Cx":
+        # A small circumflex is normal where a marginal branch takes over from it.
+        marginal_mm = placed.tree.steps_mm[naming.segments == Segment.OM1].sum()
+        return bool(length_mm + marginal_mm < MIN_CX_MM) or not naming.has(Segment.LCX)
+    if naming.dominance == Dominance.LEFT:
+        return length_mm < MIN_NON_DOMINANT_RCA_MM
+    reaches_crux = naming.has(Segment.R_PDA) or np.abs(placed.degrees[trunks.rca]).max() >= MIN_RCA_DEGREES
+    return not reaches_crux
+
+
+def assessability_notes(vessels: list[Vessel]) -> Iterator[QualityNote]:
+    joined, stented = [], []
+    for vessel in vessels:
+        for number in np.setdiff1d(vessel.segments[vessel.is_own], Segment.OTHER):
+            name, within = SEGMENTS[Segment(number)].name, vessel.segments == number
+            if gap_mm := vessel.steps_mm[within & vessel.is_joined].sum():
+                joined.append(f"{name} ({np.ceil(gap_mm):.0f} mm)")
+            if (within & vessel.is_stented).any():
+                stented.append(name)
+    if joined:
+        text = f"No lumen could be seen in part of {', '.join(joined)}: check for a tight stenosis, an occlusion or motion."
+        yield QualityNote(Concern.NOT_ASSESSABLE, text)
+    if stented:
+        text = f"A stent or a ring of calcium makes part of {', '.join(stented)} not assessable."
+        yield QualityNote(Concern.STENT, text)

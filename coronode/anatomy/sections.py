@@ -1,0 +1,66 @@
+"""Cross-sections normal to a centerline, sampled along rays from its points."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from coronode.anatomy.curves import norm, normals, tangents
+from coronode.anatomy.field import Field, interpolate
+from coronode.anatomy.tree import Flags
+from coronode.core.geometry import Floats, Points, Volume
+
+STEP_MM = 0.5  # between sections
+RAYS = 16
+RAY_STEP_MM = 0.25
+MIN_RAY_MM = 2.0
+RAY_RADII = 2.0  # A ray is this many times the vessel's largest inscribed radius, plus the blur.
+BLUR_MM = 0.75
+BRANCH_RAY_RATIO = 1.4  # A ray longer than this times the median has run into a branch.
+OPEN_LUMEN = 0.5
+
+STENT_RADII_MM = np.arange(0.9, 2.8, 0.45)
+STENT_ABOVE_BLOOD_HU = 200.0
+STENT_RING_SHARE = 0.8  # Calcium seldom goes all the way round.
+MIN_STENT_MM = 6.0
+
+
+class Sections(NamedTuple):
+    centres: Points
+    diameters_mm: Floats  # of the circle with the same area
+    is_open: Flags
+
+
+def cut(points: Points, lumen: Field, radius_mm: float) -> Sections:
+    """The area is the integral of the lumen map, so it is finer than a voxel and blur does not change it."""
+    directions = _rays(points)
+    radii = np.arange(RAY_STEP_MM / 2, max(MIN_RAY_MM, RAY_RADII * radius_mm + BLUR_MM), RAY_STEP_MM)
+    values = lumen(points[:, None, None] + directions[:, :, None] * radii[:, None])
+    peaks = values[:, :, :2].max(axis=(1, 2))
+    # Once past the wall a ray may only fade: what rises again is a neighbour.
+    past_wall = np.logical_or.accumulate(values < peaks[:, None, None] / 2, axis=2)
+    values = np.where(past_wall, np.minimum.accumulate(np.where(past_wall, values, 1), axis=2), values)
+    reach = np.sqrt(2 * RAY_STEP_MM * values @ radii)
+    reach = np.minimum(reach, BRANCH_RAY_RATIO * np.median(reach, axis=1, keepdims=True))
+    areas = np.maximum((reach**2).sum(axis=1), 1e-9)
+    shifts = 2 / 3 * (reach[:, :, None] ** 3 * directions).sum(axis=1) / areas[:, None]
+    is_open = peaks >= OPEN_LUMEN
+    return Sections(
+        points + shifts * (is_open & (norm(shifts) < radius_mm))[:, None], 2 * np.sqrt(areas / RAYS), is_open
+    )
+
+
+def stented(points: Points, ct: Volume, blood_hu: float) -> Flags:
+    """Where a ring much denser than blood surrounds the centerline for some length."""
+    hu = interpolate(ct, points[:, None, None] + _rays(points)[:, :, None] * STENT_RADII_MM[:, None])
+    # Struts leave holes, so each ray may find its metal in a neighbouring section.
+    densest = ndimage.maximum_filter1d(hu.max(axis=2), 3, axis=0)
+    ringed = (densest >= blood_hu + STENT_ABOVE_BLOOD_HU).mean(axis=1) >= STENT_RING_SHARE
+    ringed |= ndimage.binary_closing(ringed, np.ones(5))
+    return np.asarray(ndimage.binary_opening(ringed, np.ones(round(MIN_STENT_MM / STEP_MM))))
+
+
+def _rays(points: Points) -> Floats:
+    first, second = normals(tangents(points))
+    angles = np.linspace(0, 2 * np.pi, RAYS, endpoint=False)[:, None]
+    return np.asarray(first[:, None] * np.cos(angles) + second[:, None] * np.sin(angles))

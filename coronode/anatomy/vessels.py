@@ -1,0 +1,143 @@
+"""Each vessel's smooth centerline and its diameters."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from coronode.anatomy.curves import arc_lengths, norm, resample, smooth, unit
+from coronode.anatomy.field import Field
+from coronode.anatomy.naming import Naming
+from coronode.anatomy.sections import OPEN_LUMEN, STEP_MM, cut, stented
+from coronode.anatomy.tree import HEADING_NODES, NO_PARENT, Flags, Nodes, Tree
+from coronode.core.analysis import Centerline
+from coronode.core.geometry import Floats, Points, Volume
+from coronode.core.segments import SEGMENTS, Segment
+
+SMOOTHING_MM = 1.2
+MAX_LEAD_IN_MM = 4.0
+GAP_MARGIN_MM = 1.0  # The lumen fades towards a gap, which is not a narrowing.
+CUT_END_MM = 1.5  # A section this close to where a mask was cut off is partly outside it.
+TIP_MM = 15.0
+TIP_SHARE = 0.85
+FROM_THE_OSTIUM = ("LAD", "Cx", "RCA")
+
+
+@dataclass(frozen=True, eq=False)
+class Vessel:
+    """Evenly spaced sections. The flags say what each may be used for."""
+
+    name: str
+    points: Points
+    segments: NDArray[np.uint8]
+    areal_diameters_mm: Floats
+    is_own: Flags  # not in the lumen of the vessel that it leaves
+    is_open: Flags
+    is_stented: Flags
+    is_whole: Flags  # neither cut by the vessel's start nor in its tapering tip
+
+    @property
+    def is_assessable(self) -> Flags:
+        margin = np.ones(2 * round(GAP_MARGIN_MM / STEP_MM) + 1)
+        return np.asarray(~ndimage.binary_dilation(self.is_joined | self.is_stented, margin) & self.is_open)
+
+    @property
+    def is_joined(self) -> Flags:
+        """Without lumen, though there is lumen beyond it."""
+        return ~self.is_open & ~self.is_stented & np.logical_or.accumulate(self.is_open[::-1])[::-1]
+
+    @property
+    def steps_mm(self) -> Floats:
+        return np.diff(arc_lengths(self.points), prepend=0)
+
+    @property
+    def centerline(self) -> Centerline:
+        usable = np.flatnonzero(self.is_assessable & (self.is_own | (self.segments != self.segments[-1])))
+        diameters = np.full(len(self.points), np.nan)
+        if len(usable):
+            # A branch's first sections cut through its parent; they show the branch's own first diameter.
+            held = np.interp(np.arange(len(diameters)), usable, self.areal_diameters_mm[usable])
+            diameters = np.where(self.is_assessable | (~self.is_open & self.is_tip), held, np.nan)
+        return Centerline(self.name, self.points, self.segments, diameters)
+
+    @property
+    def is_tip(self) -> Flags:
+        return ~np.logical_or.accumulate((self.is_open | self.is_stented)[::-1])[::-1]
+
+
+def measure_vessels(naming: Naming, lumen: Field, ct: Volume | None, blood_hu: float) -> Iterator[Vessel]:
+    tree = naming.placed.tree
+    for name, nodes in (*naming.vessels(), *_other_branches(naming)):
+        path = tree.path(nodes[-1])
+        if name not in FROM_THE_OSTIUM:
+            path = path[max(len(path) - len(nodes) - 1, 0) :]
+        points, segments = _axis(naming, path, nodes, lumen)
+        sections = cut(points, lumen, tree.radii[path].max())
+        is_own = _outside_parent(tree, points, nodes) if name not in FROM_THE_OSTIUM else _named(segments, name)
+        is_whole = arc_lengths(points) >= (CUT_END_MM if tree.parents[path[0]] == NO_PARENT else 0)
+        if not tree.children[nodes[-1]]:
+            is_whole &= ~_tapering_tip(sections.diameters_mm)
+        in_stent = stented(points, ct, blood_hu) if ct and name[:5] != "other" else np.zeros(len(points), bool)
+        yield Vessel(name, points, segments, sections.diameters_mm, is_own, sections.is_open, in_stent, is_whole)
+
+
+def _named(segments: NDArray[np.uint8], vessel: str) -> Flags:
+    return np.isin(segments, [segment for segment, definition in SEGMENTS.items() if definition.vessel == vessel])
+
+
+def _other_branches(naming: Naming) -> Iterator[tuple[str, Nodes]]:
+    tree, left_over = naming.placed.tree, naming.segments == Segment.OTHER
+    count = 0
+    while left_over.any():
+        nodes = tree.onward(int(left_over.argmax()))
+        nodes = nodes[np.logical_and.accumulate(left_over[nodes])]
+        left_over[nodes] = False
+        count += 1
+        yield f"other-{count}", nodes
+
+
+def _axis(naming: Naming, path: Nodes, own: Nodes, lumen: Field) -> tuple[Points, NDArray[np.uint8]]:
+    """The path, moved to the middle of its cross-sections and smoothed, with each point's segment."""
+    tree = naming.placed.tree
+    rows = np.c_[tree.points[path], np.arange(len(path))]
+    if tree.parents[path[0]] == NO_PARENT:
+        rows = np.vstack([np.r_[_ostium(naming, path, lumen), 0], rows])
+    rows = resample(rows, STEP_MM)
+    points = smooth(rows[:, :3], SMOOTHING_MM / STEP_MM)
+    centres = cut(points, lumen, tree.radii[path].max()).centres
+    centres[[0, -1]] = points[[0, -1]]
+    rows = resample(np.c_[smooth(centres, SMOOTHING_MM / STEP_MM), rows[:, 3]], STEP_MM)
+    # A segment runs from its parent's last node to its own last.
+    nodes = path[np.minimum(np.ceil(rows[:, 3] - 1e-6).astype(int), len(path) - 1)]
+    is_branch = tree.parents[own[0]] == path[0] and len(path) == len(own) + 1
+    return rows[:, :3], naming.segments[np.maximum(nodes, own[0]) if is_branch else nodes]
+
+
+def _ostium(naming: Naming, path: Nodes, lumen: Field) -> Points:
+    """The tree starts a radius inside the lumen; the vessel starts where the lumen does."""
+    points, chambers = naming.placed.tree.points[path[:HEADING_NODES]], naming.placed.frame.chambers
+    behind = points[0] + np.arange(0, MAX_LEAD_IN_MM, 0.25)[:, None] * unit(points[0] - points[-1])
+    inside = lumen(behind) >= OPEN_LUMEN
+    if chambers:
+        inside &= ~chambers.in_aorta(behind)
+    return np.asarray(behind[max(np.logical_and.accumulate(inside).sum() - 2, 0)])
+
+
+def _outside_parent(tree: Tree, points: Points, nodes: Nodes) -> Flags:
+    origin = tree.parents[nodes[0]]
+    siblings = [] if origin == NO_PARENT else [child for child in tree.children[origin] if child != nodes[0]]
+    if not siblings:
+        return np.ones(len(points), bool)
+    parent = np.concatenate([[origin], *(tree.onward(sibling)[:10] for sibling in siblings)])
+    clear = (norm(points[:, None] - tree.points[parent]) > tree.radii[parent] + STEP_MM).all(axis=1)
+    clear[-1] = True
+    return np.logical_or.accumulate(clear)
+
+
+def _tapering_tip(diameters: Floats) -> Flags:
+    """The last stretch, from where the vessel never again has its calibre. A stenosis opens up again."""
+    tip = round(TIP_MM / STEP_MM)
+    keeps_calibre = np.flatnonzero(diameters >= TIP_SHARE * np.median(diameters[-tip:]))
+    return np.arange(len(diameters)) > min(keeps_calibre[-1], len(diameters) - 1 - round(CUT_END_MM / STEP_MM))
