@@ -11,14 +11,14 @@ from coronode.core.segments import SEGMENTS
 from coronode.models.loading import Models
 from coronode.pipeline.analyze import analyze
 from coronode.series.contrast import shows_contrast
-from coronode.series.gaps import check_gaps
+from coronode.series.gaps import check_gaps, mentioning_gap
 from coronode.series.headers import read_headers
 from coronode.series.inputs import open_input
 from coronode.series.loading import load_scan
 from coronode.series.ranking import Ranking, rank
 from coronode.series.rules import Rules
 from coronode.series.scan import Scan
-from coronode.series.stack import Stack
+from coronode.series.stack import Stack, without_description
 
 MAX_ATTEMPTS = 3
 MAX_RESULTS = 2  # An occluded vessel is lost in every phase.
@@ -50,28 +50,16 @@ def analyze_study(
 
 def analyze_ranking(ranking: Ranking, models: Models, progress: Progress = _quiet) -> tuple[Scan, Analysis]:
     ranking.require_candidates()
-    reasons = dict(ranking.why_not_first)
-    results: dict[Stack, tuple[Scan, Analysis]] = {}
-    refusals = []
-    untried = (s for s in _enhanced_first(ranking.candidates, reasons) if _could_improve(s, results))
-    for stack in islice(untried, MAX_ATTEMPTS):
+    trials = _Trials(ranking)
+    for stack in islice(trials.worth_trying(), MAX_ATTEMPTS):
         try:
-            results[stack] = _analyze_stack(stack, models, progress)
+            trials.results[stack] = _analyze_stack(stack, models, progress)
         except Refusal as refusal:
-            refusals.append(refusal)
-            reasons[stack] = f"it was refused: {str(refusal).removesuffix('.')}"
+            trials.refusals[stack] = refusal
             continue
-        reasons[stack] = "it was analysed too, and showed no more of the main vessels"
-        if is_complete(results[stack][1]) or len(results) == MAX_RESULTS:
+        if is_complete(trials.results[stack][1]) or len(trials.results) == MAX_RESULTS:
             break
-    if not results:
-        raise refusals[0]
-    chosen = min(results, key=lambda stack: _shortfall(results[stack][1]))  # The first wins a tie.
-    scan, analysis = results[chosen]
-    assert scan.source
-    others = (stack.passed_over(reasons[stack]) for stack in ranking.candidates if stack is not chosen)
-    source = replace(scan.source, passed_over=(*others, *ranking.unusable))
-    return replace(scan, source=source), replace(analysis, source=source)
+    return trials.best()
 
 
 def is_complete(analysis: Analysis) -> bool:
@@ -86,32 +74,56 @@ def _shortfall(analysis: Analysis) -> tuple[int, int]:
     return lost, sum(note.concern in LOST_VESSEL for note in analysis.notes)
 
 
-def _enhanced_first(candidates: tuple[Stack, ...], reasons: dict[Stack, str]) -> Iterator[Stack]:
-    """Samples each candidate only when its turn comes. If none shows contrast, the analysis judges the best."""
-    doubtful = []
-    for stack in candidates:
-        try:
-            if len(candidates) == 1 or shows_contrast(stack):
-                yield stack
-                continue
-            reasons[stack] = "its sampled slices show no contrast"
-        except Refusal as refusal:
-            reasons[stack] = f"it was refused: {str(refusal).removesuffix('.')}"
-        doubtful.append(stack)
-    if len(doubtful) == len(candidates):
-        yield doubtful[0]
+class _Trials:
+    """What became of each candidate."""
 
+    def __init__(self, ranking: Ranking) -> None:
+        self.ranking = ranking
+        self.results: dict[Stack, tuple[Scan, Analysis]] = {}
+        self.refusals: dict[Stack, Refusal] = {}
+        self.unenhanced: list[Stack] = []
 
-def _could_improve(stack: Stack, analysed: Iterable[Stack]) -> bool:
-    """Another kernel or a reformat of the same phase shows the same motion."""
-    return all(
-        stack.is_axial and (stack.phase.label is None or stack.phase.label != other.phase.label) for other in analysed
-    )
+    def worth_trying(self) -> Iterator[Stack]:
+        """Samples each candidate only when its turn comes. The analysis has the last word on contrast."""
+        for stack in filter(self._could_improve, self.ranking.candidates):
+            try:
+                if len(self.ranking.candidates) == 1 or shows_contrast(stack):
+                    yield stack
+                else:
+                    self.unenhanced.append(stack)
+            except Refusal as refusal:
+                self.refusals[stack] = refusal
+        if not self.results:
+            yield from self.unenhanced[:1]
+
+    def best(self) -> tuple[Scan, Analysis]:
+        """The result that lost least, and of equals the first. It carries the reason against every other series."""
+        if not self.results:
+            raise next(iter(self.refusals.values()))
+        chosen = min(self.results, key=lambda stack: _shortfall(self.results[stack][1]))
+        scan, analysis = self.results[chosen]
+        assert scan.source
+        others = (stack.passed_over(self._reason(stack)) for stack in self.ranking.candidates if stack is not chosen)
+        source = replace(scan.source, passed_over=(*others, *self.ranking.unusable))
+        return replace(scan, source=source), replace(analysis, source=source)
+
+    def _could_improve(self, stack: Stack) -> bool:
+        """A reformat, or another kernel of the same phase, shows the same motion."""
+        phase = stack.phase.label
+        return all(stack.is_axial and (phase is None or phase != other.phase.label) for other in self.results)
+
+    def _reason(self, stack: Stack) -> str:
+        if stack in self.results:
+            return "it was analysed too, and showed no more of the main vessels"
+        if stack in self.refusals:
+            return f"it was refused: {str(self.refusals[stack]).removesuffix('.')}"
+        return "its sampled slices show no contrast" if stack in self.unenhanced else self.ranking.why_not_first[stack]
 
 
 def _analyze_stack(stack: Stack, models: Models, progress: Progress) -> tuple[Scan, Analysis]:
-    progress(f"Reading {stack.label}")
+    progress(f"Reading {without_description(stack.label)}")
     scan = load_scan(stack)
-    analysis = analyze(scan.ct, models, progress)
+    with mentioning_gap(stack):
+        analysis = analyze(scan.ct, models, progress)
     scan = replace(scan, notes=(*scan.notes, *check_gaps(stack, analysis)))
     return scan, replace(analysis, notes=(*analysis.notes, *scan.notes))

@@ -1,5 +1,8 @@
 """Missing slices matter only where the heart is, which is known once it has been analysed."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from coronode.core.analysis import Analysis, Concern, QualityNote
@@ -31,6 +34,18 @@ def check_gaps(stack: Stack, analysis: Analysis) -> tuple[QualityNote, ...]:
         f"Slices within the heart are missing or unevenly spaced; gaps of up to {widest_mm:.3g} mm were interpolated."
     )
     return (QualityNote(Concern.IRREGULAR_SLICES, text),)
+
+
+@contextmanager
+def mentioning_gap(stack: Stack) -> Iterator[None]:
+    """A wide gap may be why no heart is found."""
+    try:
+        yield
+    except Refusal as refusal:
+        if (widest_mm := stack.steps_mm.max()) <= MAX_GAP_IN_HEART_MM + ROUNDING_MM:
+            raise
+        cause = str(refusal).removesuffix(".")
+        raise Refusal(f"{cause}; slices are missing too, leaving a gap of {widest_mm:.3g} mm.") from refusal
 
 
 def _heart_range_mm(stack: Stack, analysis: Analysis) -> tuple[float, float]:

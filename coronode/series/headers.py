@@ -18,6 +18,7 @@ from coronode.series.limits import MAX_HEADER_BYTES
 from coronode.series.syntaxes import CT_CLASSES
 
 PREAMBLE_BYTES = 128
+MAGIC = b"DICM"
 BARE_STARTS = (b"\x02\x00", b"\x08\x00")  # Some archives store no preamble, or no file meta either.
 PIXEL_DATA_TAG = 0x7FE00010
 LAST_IDENTIFYING_TAG = 0x00200013  # InstanceNumber
@@ -85,22 +86,19 @@ def by_patient(headers: Iterable[Header]) -> list[list[Header]]:
 def _read_header(path: Path) -> Header | None:
     nothing = Dataset()
     nothing.file_meta = FileMetaDataset()
+    is_marked = True
     try:
         with path.open("rb") as file:
-            return _parse(path, file) if _skip_preamble(file) else None
+            start = file.read(PREAMBLE_BYTES + len(MAGIC))
+            if is_marked := start[PREAMBLE_BYTES:] == MAGIC:
+                return _parse(path, file)
+            file.seek(0)
+            header = _parse(path, file) if start.startswith(BARE_STARTS) else None
+            return header if header and header.attributes.text("SOPClassUID") else None
     except PermissionError:
         return Header(path, nothing, problem="may not be read by this user")
     except Exception:  # pydicom has no one error for a malformed file
-        return Header(path, nothing, problem=DAMAGED)
-
-
-def _skip_preamble(file: BinaryIO) -> bool:
-    """Whether the file is DICOM."""
-    start = file.read(PREAMBLE_BYTES + 4)
-    if start[PREAMBLE_BYTES:] == b"DICM":
-        return True
-    file.seek(0)
-    return start.startswith(BARE_STARTS)
+        return Header(path, nothing, problem=DAMAGED) if is_marked else None
 
 
 def _parse(path: Path, file: BinaryIO) -> Header | None:

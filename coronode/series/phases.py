@@ -1,7 +1,7 @@
 """The cardiac phase of an image, however its scanner marks it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from coronode.series.attributes import Attributes
@@ -34,6 +34,7 @@ class Phase:
     percent: float | None = None  # of the beat
     window: Window = Window.UNKNOWN
     is_scanners_best: bool = False
+    varies_by_beat: bool = False  # measured for this image, not set for the reconstruction
 
     @property
     def distance_from_best(self) -> float:
@@ -45,30 +46,27 @@ class Phase:
 
 def phase_of(attributes: Attributes) -> Phase:
     texts = [NOT_A_PHASE.sub("", attributes.text(keyword)) for keyword in ("ImageComments", "SeriesDescription")]
-    label, percent = _timing(attributes, " | ".join(texts))
+    phase = _timing(attributes, " | ".join(texts))
     if named := NAMED.search(texts[1]):
         window = Window.DIASTOLE if named[2].lower() == "diast" else Window.SYSTOLE
-        return Phase(label or window.name.lower(), percent, window, is_scanners_best=bool(named[1]))
-    return Phase(label, percent, _window(percent))
+        return replace(phase, label=phase.label or window.name.lower(), window=window, is_scanners_best=bool(named[1]))
+    return replace(phase, window=_window(phase.percent))
 
 
-def _timing(attributes: Attributes, text: str) -> tuple[str | None, float | None]:
+def _timing(attributes: Attributes, text: str) -> Phase:
     percent = _first(
         attributes.number("NominalPercentageOfCardiacPhase"),
         _find(SIEMENS_OPTION, attributes.text("ScanOptions")),
         _find(PERCENT, text),
     )
     if percent is not None:
-        return f"{round(percent, 1):g}%", percent
-    # Scanners fill TriggerTime with 0 when they have no trigger.
-    delay_ms = _first(
-        attributes.number("NominalCardiacTriggerDelayTime"),
-        _find(DELAY, text),
-        attributes.number("TriggerTime") or None,
-    )
-    if delay_ms is not None:
-        return f"{delay_ms:.0f} ms", 100 * (delay_ms / TYPICAL_BEAT_MS + (delay_ms < 0))
-    return None, None
+        return Phase(f"{round(percent, 1):g}%", percent)
+    nominal_ms = _first(attributes.number("NominalCardiacTriggerDelayTime"), _find(DELAY, text))
+    delay_ms = _first(nominal_ms, attributes.number("TriggerTime") or None)  # 0 where there was no trigger
+    if delay_ms is None:
+        return Phase()
+    percent = 100 * (delay_ms / TYPICAL_BEAT_MS + (delay_ms < 0))  # A negative delay counts back from the next beat.
+    return Phase(f"{delay_ms:.0f} ms", percent, varies_by_beat=nominal_ms is None)
 
 
 def _window(percent: float | None) -> Window:

@@ -13,8 +13,9 @@ DESCRIPTIONS = ("StudyDescription", "RequestedProcedureDescription", "ProtocolNa
 
 # "Coronal" and its abbreviation "cor" name a plane, so these are whole words or unmistakable stems.
 CARDIAC = re.compile(
-    r"coronar|koronar|coronair|coroscan|[ck]ardia[ck]|cardiaq|[ck]ardio(?!thora)|corcta|corada|ca[ _]?scor"
-    r"|calcium[ _]?scor|(?<![a-z])(ccta|ctca|heart|herz|coeur|cœur|cuore|coraz[oó]n)(?![a-z])|心臓|心脏|冠動脈|冠脉|冠状动脉",
+    r"coronar|koronar|coronair|coroscan|[ck]ardia[ck]|cardiaq|[ck]ardio(?!thora)|corcta|coradseq|ca[ _]?scor"
+    r"|calcium[ _]?scor|(?<![a-z])(ccta|ctca|heart|herz|coeur|cœur|cuore|coraz[oó]n)(?![a-z])"
+    r"|心臓|心脏|冠動脈|冠脉|冠状动脉",
     re.IGNORECASE,
 )
 GATING = re.compile(r"(?<![a-z])(gated|gating|ecg|ekg|best ?diast|best ?syst|snapshot)", re.IGNORECASE)

@@ -14,7 +14,7 @@ from coronode.series.preference import in_order
 from coronode.series.protocol import CardiacSign, age_years, cardiac_sign, is_described
 from coronode.series.rules import Rules
 from coronode.series.scan import digest, image_name
-from coronode.series.stack import Stack, printable, series_label
+from coronode.series.stack import Stack, printable, series_label, without_description
 from coronode.series.stacking import group_by, stacks_of
 
 EXCLUDED = "the site's rules exclude it"
@@ -65,7 +65,7 @@ def rank(headers: Sequence[Header], rules: Rules) -> Ranking:
     if reason := _skip_reason(images, damaged, stacks, rules):
         return replace(nothing, skip_reason=reason)
     if not ordered:
-        return replace(nothing, refusal=f"No series can be analysed; the best is {_because(nothing.unusable[0])}.")
+        return replace(nothing, refusal=_refusal(nothing.unusable))
     if len(patients := {stack.middle.file.patient for stack in ordered}) > 1:
         return replace(nothing, refusal=f"The images are of {len(patients)} patients; give one patient's at a time.")
     best = next(iter(ordered))
@@ -138,8 +138,11 @@ def _file_problem(header: Header) -> str:
     return f"file {printable(header.path.name)} {header.problem}"
 
 
-def _because(passed: PassedOver) -> str:
-    return f"{passed.label}, but {passed.reason}"
+def _refusal(unusable: tuple[PassedOver, ...]) -> str:
+    label, reason = without_description(unusable[0].label), unusable[0].reason
+    if len(unusable) == 1:
+        return f"{label.capitalize()} cannot be analysed: {reason}."
+    return f"No series can be analysed; the largest is {label}, and {reason}."
 
 
 def _study_uid(stack: Stack) -> str:

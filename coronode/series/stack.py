@@ -1,5 +1,6 @@
 """Parallel slices of one reconstruction, in order, and the regular grid that holds them."""
 
+import re
 from collections.abc import Iterable
 from functools import cached_property
 from math import ceil
@@ -126,6 +127,11 @@ def series_label(attributes: Attributes, phase: str | None = None) -> str:
         f"at {phase}" if phase else "",
     ]
     return " ".join(filter(None, parts))
+
+
+def without_description(label: str) -> str:
+    """For messages that are logged: a description is free text, and may name the patient."""
+    return re.sub(' ".*"', "", label)
 
 
 def printable(text: str) -> str:

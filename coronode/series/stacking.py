@@ -73,6 +73,8 @@ def _by_geometry(frames: list[Frame]) -> list[list[Frame]]:
 def _by_phase(frames: list[Frame]) -> list[list[Frame]]:
     def is_same_phase(one: Frame, other: Frame) -> bool:
         a, b = one.phase.percent, other.phase.percent
+        if one.phase.varies_by_beat or other.phase.varies_by_beat:
+            return True
         return a == b if a is None or b is None else abs(a - b) <= SAME_PHASE_PERCENT
 
     return _layers(list(group_by(frames, lambda frame: frame.phase.percent).values()), is_same_phase)
