@@ -4,6 +4,9 @@ import sys
 
 import typer
 
+from coronode.cli.label import label
+from coronode.cli.phantom import phantom
+from coronode.cli.run import run
 from coronode.core.refusal import Refusal
 
 EXIT_REFUSED = 3
@@ -14,6 +17,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(run)
+app.command()(label)
+app.command()(phantom)
 
 
 def main() -> None:
