@@ -1,0 +1,116 @@
+"""The building blocks of Wang et al. (2023), and the plainer ones that they are compared with."""
+
+import torch
+from torch import Tensor, nn
+
+LCT_GROUPS = 4
+
+
+def channels_last(features: Tensor) -> Tensor:
+    return features.permute(0, 2, 3, 4, 1)
+
+
+def channels_first(features: Tensor) -> Tensor:
+    return features.permute(0, 4, 1, 2, 3)
+
+
+def fold(features: Tensor, size: int) -> Tensor:
+    """Each size³ block of voxels becomes channels."""
+    batch, channels, depth, height, width = features.shape
+    blocks = features.reshape(batch, channels, depth // size, size, height // size, size, width // size, size)
+    return channels_first(blocks.permute(0, 2, 4, 6, 3, 5, 7, 1).flatten(4))
+
+
+def unfold(features: Tensor, size: int) -> Tensor:
+    batch, _, depth, height, width = features.shape
+    blocks = channels_last(features).reshape(batch, depth, height, width, size, size, size, -1)
+    voxels = blocks.permute(0, 1, 4, 2, 5, 3, 6, 7).reshape(batch, depth * size, height * size, width * size, -1)
+    return channels_first(voxels)
+
+
+class Upsample(nn.ConvTranspose3d):
+    """A 2³ transposed convolution, computed as a matrix product: on a CPU that is several times faster."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 2, stride=2)
+
+    def forward(self, features: Tensor, output_size: list[int] | None = None) -> Tensor:
+        matrix = self.weight.permute(2, 3, 4, 1, 0).flatten(0, 3)
+        bias = None if self.bias is None else self.bias.repeat(8)
+        return unfold(channels_first(nn.functional.linear(channels_last(features), matrix, bias)), 2)
+
+
+class Activated(nn.Sequential):
+    """The paper's H: a convolution and its activation."""
+
+    def __init__(self, convolution: nn.Conv3d | Upsample, batch_norm: bool) -> None:
+        width = convolution.out_channels
+        after = (nn.BatchNorm3d(width), nn.ReLU(inplace=True)) if batch_norm else (nn.PReLU(width),)
+        super().__init__(convolution, *after)
+
+    def absorb_norm(self) -> None:
+        convolution, norm = self[0], self[1]
+        if isinstance(convolution, nn.Conv3d | Upsample) and isinstance(norm, nn.BatchNorm3d):
+            self[0] = nn.utils.fuse_conv_bn_eval(convolution, norm, transpose=isinstance(convolution, Upsample))
+            del self[1]
+
+
+def _convolution(inputs: int, outputs: int, batch_norm: bool) -> Activated:
+    return Activated(nn.Conv3d(inputs, outputs, 3, padding=1), batch_norm)
+
+
+def _projection(inputs: int, outputs: int) -> nn.Module:
+    return nn.Identity() if inputs == outputs else nn.Conv3d(inputs, outputs, 1)
+
+
+class PlainBlock(nn.Sequential):
+    def __init__(self, inputs: int, width: int, convolutions: int, batch_norm: bool) -> None:
+        super().__init__(*(_convolution(width if i else inputs, width, batch_norm) for i in range(convolutions)))
+
+
+class ResidualBlock(nn.Module):
+    """Eq. 2: Y = X + H²(X)."""
+
+    def __init__(self, inputs: int, width: int, convolutions: int, batch_norm: bool) -> None:
+        super().__init__()
+        self.project = _projection(inputs, width)
+        self.layers = PlainBlock(width, width, convolutions, batch_norm)
+
+    def forward(self, features: Tensor) -> Tensor:
+        x: Tensor = self.project(features)
+        return torch.add(x, self.layers(x))
+
+
+class DenseResidualBlock(nn.Module):
+    """Eq. 3: Y = H[X + H²(X)] + X + H(X) + H²(X)."""
+
+    def __init__(self, inputs: int, width: int, batch_norm: bool) -> None:
+        super().__init__()
+        self.project = _projection(inputs, width)
+        self.first, self.second, self.third = (_convolution(width, width, batch_norm) for _ in range(3))
+
+    def forward(self, features: Tensor) -> Tensor:
+        x = self.project(features)
+        once = self.first(x)
+        shortcut = x + self.second(once)
+        return torch.add(self.third(shortcut), shortcut).add_(once)
+
+
+class LocalContextualTransformer(nn.Module):
+    """Keys and values see their neighbours; with kernels of 1 this is the paper's self-attention row.
+
+    The softmax is over channels. Over positions, the output would depend on the tile's size.
+    """
+
+    def __init__(self, width: int, key_kernel: int, value_kernel: int) -> None:
+        super().__init__()
+        self.query = nn.Conv3d(width, width, 1)
+        self.key, self.value = (
+            nn.Conv3d(width, width, kernel, padding=kernel // 2, groups=LCT_GROUPS if kernel > 1 else 1)
+            for kernel in (key_kernel, value_kernel)
+        )
+        self.attend = nn.Conv3d(2 * width, width, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        attention = self.attend(torch.cat([self.key(features), self.query(features)], dim=1)).relu_()
+        return channels_first(channels_last(attention * self.value(features)).softmax(dim=-1))

@@ -1,0 +1,58 @@
+"""The HU of each tissue in one scan, which depend on the bolus, its timing and the tube voltage."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+UNENHANCED_BLOOD_HU = 45
+
+
+@dataclass(frozen=True)
+class Tissues:
+    aorta: float
+    left_heart: float
+    coronary: float
+    right_heart: float
+    pulmonary_artery: float
+    superior_cava: float
+    vein: float
+    myocardium: float
+    muscle: float
+    liver: float
+    fat: float
+    lung: float
+    cartilage: float
+    marrow: float
+    cortex: float
+    swirl: float  # how unevenly contrast has mixed in the right atrium
+    trabeculation: float
+
+    @classmethod
+    def draw(cls, rng: np.random.Generator, blood_hu: float | None) -> Self:
+        aorta = rng.uniform(320, 620) if blood_hu is None else blood_hu
+        iodine = aorta - UNENHANCED_BLOOD_HU
+
+        def blood(low: float, high: float) -> float:
+            return UNENHANCED_BLOOD_HU + iodine * rng.uniform(low, high)
+
+        right_heart = blood(0.06, 0.4) if rng.random() < 0.65 else blood(0.4, 1.1)
+        return cls(
+            aorta=aorta,
+            left_heart=blood(0.66, 1.08),
+            coronary=blood(0.82, 1.05),
+            right_heart=right_heart,
+            pulmonary_artery=max(right_heart, blood(0, 0.9) if rng.random() < 0.5 else 0),
+            superior_cava=blood(1, 2.4) if rng.random() < 0.25 else right_heart * rng.uniform(0.8, 1.4),
+            vein=blood(0.1, 0.5) if rng.random() < 0.8 else blood(0.5, 0.72),
+            myocardium=min(blood(0.06, 0.24), rng.uniform(110, 160)),
+            muscle=rng.uniform(35, 70),
+            liver=rng.uniform(45, 105),
+            fat=rng.uniform(-120, -55),
+            lung=rng.uniform(-900, -720),
+            cartilage=rng.uniform(70, 180),
+            marrow=rng.uniform(90, 320),
+            cortex=rng.uniform(450, 1200),
+            swirl=rng.uniform(0.05, 0.5),
+            trabeculation=rng.uniform(0.3, 1),
+        )
