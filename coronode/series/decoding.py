@@ -22,7 +22,7 @@ from pydicom.uid import UID
 from coronode.core.refusal import Refusal
 from coronode.series.frames import Frame
 from coronode.series.headers import DAMAGED, Header
-from coronode.series.pixels import Job, Wanted, decode
+from coronode.series.pixels import EXIT_UNDECODABLE, Job, Wanted, decode
 from coronode.series.stack import printable
 from coronode.series.stacking import group_by
 
@@ -67,7 +67,7 @@ def _decode_in_child(slots: Slots) -> None:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+        env={**os.environ, "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(sys.path)},
     ) as child:
         assert child.stdin
         with child.stdin as jobs:
@@ -80,10 +80,10 @@ def _decode_in_child(slots: Slots) -> None:
 
 
 def _failure(header: Header, status: int) -> Exception:
-    """A decoder that was stopped from outside says nothing about the file, and the job may be tried again."""
-    if -status in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT):
-        return ChildProcessError(f"The decoder was stopped by signal {-status}.")
-    return _unreadable(header)
+    """A decoder that could not start, or was stopped, says nothing about the file, and the job may be tried again."""
+    if status == EXIT_UNDECODABLE or -status in (signal.SIGABRT, signal.SIGSEGV, signal.SIGFPE):
+        return _unreadable(header)
+    return ChildProcessError(f"The process that decodes compressed images ended with status {status}.")
 
 
 def _by_file(slots: Slots) -> dict[Header, Slots]:
@@ -96,7 +96,7 @@ def _job(header: Header, slots: Slots) -> Job:
     layout = {
         "rows": rows,
         "columns": columns,
-        "number_of_frames": attributes.integer("NumberOfFrames") or 1,
+        "number_of_frames": 1,
         "samples_per_pixel": 1,
         "bits_allocated": 16,
         "bits_stored": attributes.integer("BitsStored", 16),
@@ -111,7 +111,8 @@ def _job(header: Header, slots: Slots) -> Job:
         for f, _ in slots
     ]
     padding = attributes.integer("PixelPaddingValue") or None
-    return Job(header.path, UID(header.syntax), header.dataset_at, header.pixels_at, layout, padding, wanted)
+    count = attributes.integer("NumberOfFrames") or 1
+    return Job(header.path, UID(header.syntax), header.dataset_at, header.pixels_at, count, layout, padding, wanted)
 
 
 def _unreadable(header: Header) -> Refusal:

@@ -76,7 +76,7 @@ def read_headers(files: Iterable[Path]) -> list[Header]:
 
 def by_patient(headers: Iterable[Header]) -> list[list[Header]]:
     """A file too damaged to tell whose it is goes with every patient."""
-    patients = defaultdict(list)
+    patients: dict[tuple[str, str, str], list[Header]] = defaultdict(list)
     unknown: list[Header] = []
     for header in headers:
         (unknown if header.problem and not header.series_uid else patients[header.patient]).append(header)

@@ -4,16 +4,17 @@ Run as a module, it decodes the jobs that its parent writes to it: see `coronode
 """
 
 import pickle
-import resource
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from pydicom.encaps import encapsulate, generate_frames
 from pydicom.pixels.decoders.base import get_decoder
 from pydicom.uid import UID
 
@@ -21,6 +22,7 @@ from coronode.series.inflating import inflated
 from coronode.series.syntaxes import DECODERS
 
 AIR_HU = -1024
+EXIT_UNDECODABLE = 3
 DECODER_MEMORY_BYTES = 1024**3  # A compressed frame states its own size, whatever its header says.
 
 
@@ -36,20 +38,18 @@ class Job:
     syntax: UID
     dataset_at: int
     pixels_at: int
-    layout: dict[str, Any]  # pydicom's decoding options
+    frame_count: int
+    layout: dict[str, Any]  # of one frame, as pydicom's decoding options
     padding: int | None  # the stored value of pixels outside the field of view
     wanted: list[Wanted]  # in the file's order
 
 
 def decode(job: Job) -> Iterator[NDArray[np.int16]]:
+    decoder = get_decoder(job.syntax)
     with job.path.open("rb") as file:
-        stream: BinaryIO = file
-        if job.syntax.is_deflated:
-            file.seek(job.dataset_at)
-            frame_bytes = 2 * job.layout["rows"] * job.layout["columns"]
-            stream = inflated(file, job.pixels_at + (job.layout["number_of_frames"] + 1) * frame_bytes)
-        for wanted in job.wanted:
-            stored = _read_frame(stream, job, wanted.frame_index)
+        frames = _compressed_frames(file, job) if job.syntax.is_encapsulated else _native_frames(file, job)
+        for wanted, frame in zip(job.wanted, frames, strict=True):
+            stored, _ = decoder.as_array(frame, decoding_plugin=DECODERS[job.syntax], **job.layout)
             hu = stored * np.float32(wanted.slope)
             hu += wanted.intercept_hu
             if job.padding:
@@ -62,25 +62,37 @@ def to_int16(hu: NDArray[np.float32]) -> NDArray[np.int16]:
     return np.rint(hu, out=hu).clip(AIR_HU, np.iinfo(np.int16).max, out=hu).astype(np.int16)
 
 
-def _read_frame(stream: BinaryIO, job: Job, index: int) -> NDArray[Any]:
-    decoder = get_decoder(job.syntax)
-    if job.syntax.is_encapsulated:
-        stream.seek(job.pixels_at)
-        return decoder.as_array(stream, index=index, decoding_plugin=DECODERS[job.syntax], **job.layout)[0]
-    # Read forwards only, as a deflated stream has to start over to go back.
+def _native_frames(file: BinaryIO, job: Job) -> Iterator[bytes]:
     frame_bytes = 2 * job.layout["rows"] * job.layout["columns"]
-    stream.seek(job.pixels_at + index * frame_bytes)
-    one_frame: dict[str, Any] = {**job.layout, "number_of_frames": 1}
-    return decoder.as_array(stream.read(frame_bytes), **one_frame)[0]
+    if job.syntax.is_deflated:
+        file.seek(job.dataset_at)
+        file = inflated(file, job.pixels_at + job.frame_count * frame_bytes)
+    for wanted in job.wanted:
+        file.seek(job.pixels_at + wanted.frame_index * frame_bytes)
+        yield file.read(frame_bytes)
+
+
+def _compressed_frames(file: BinaryIO, job: Job) -> Iterator[bytes]:
+    """In one pass: without an offset table, each look-up of a frame would walk the whole file."""
+    file.seek(job.pixels_at)
+    indices = {wanted.frame_index for wanted in job.wanted}
+    frames = islice(generate_frames(file, number_of_frames=job.frame_count), max(indices) + 1)
+    return (encapsulate([frame]) for index, frame in enumerate(frames) if index in indices)
 
 
 def _serve_parent() -> None:
-    with suppress(ValueError):  # The limit is lower already.
-        resource.setrlimit(resource.RLIMIT_DATA, (DECODER_MEMORY_BYTES, DECODER_MEMORY_BYTES))
-    for job in pickle.load(sys.stdin.buffer):
-        for hu in decode(job):
+    if sys.platform == "linux":
+        import resource
+
+        with suppress(ValueError):  # The limit is lower already.
+            resource.setrlimit(resource.RLIMIT_DATA, (DECODER_MEMORY_BYTES, DECODER_MEMORY_BYTES))
+    jobs = pickle.load(sys.stdin.buffer)
+    try:
+        for hu in chain.from_iterable(map(decode, jobs)):
             sys.stdout.buffer.write(hu.data)
             sys.stdout.buffer.flush()
+    except Exception:  # The decoders have no one error for damaged data.
+        sys.exit(EXIT_UNDECODABLE)
 
 
 if __name__ == "__main__":

@@ -88,7 +88,9 @@ def _image(ct: Volume, index: int, shared: dict[str, Any]) -> Dataset:
     image.InstanceNumber = index + 1
     image.SOPInstanceUID = generate_uid(entropy_srcs=[shared["SeriesInstanceUID"], f"/{index}"])
     image.ImagePositionPatient = _decimals(ct.grid.to_patient([index, 0, 0]))
-    image.update({keyword: value for keyword, value in shared.items() if value is not None})
+    for keyword, value in shared.items():
+        if value is not None:
+            setattr(image, keyword, value)
     image.add_new("PixelData", "OW", (ct.voxels[index] - RESCALE_INTERCEPT_HU).astype("<i2").tobytes())
     image.file_meta = FileMetaDataset()
     image.file_meta.MediaStorageSOPClassUID = image.SOPClassUID

@@ -131,15 +131,30 @@ def test_slope_padding_and_unused_bits(tmp_path):
     assert loaded(tmp_path, images).ct.voxels[7, 0, :4].tolist() == [-1000, 0, 300, -1024]
 
 
-@pytest.mark.parametrize(
-    "syntax", [uid.ExplicitVRLittleEndian, uid.DeflatedExplicitVRLittleEndian, uid.JPEGLosslessSV1]
-)
+@pytest.mark.parametrize("syntax", [*ENCODERS, uid.JPEG2000Lossless], ids=lambda syntax: syntax.keyword)
 def test_pixels_that_are_cut_short_are_refused_by_name(tmp_path, syntax):
-    path = write_datasets(stored_as(is_signed=True)[1], tmp_path)[11]
-    convert([path], *ENCODERS[syntax])
-    path.write_bytes(path.read_bytes()[:-500])
+    _, images = stored_as(is_signed=True)
+    if syntax not in ENCODERS:
+        images[11].compress(syntax)
+    path = write_datasets(images, tmp_path)[11]
+    if syntax in ENCODERS:
+        convert([path], *ENCODERS[syntax])
+    path.write_bytes(path.read_bytes()[:-60])
     with pytest.raises(Refusal, match=f"{path.name} cannot be read"):
         loaded(tmp_path)
+
+
+def test_a_decoder_that_cannot_run_does_not_blame_the_file(tmp_path, monkeypatch):
+    convert(write_datasets(series(), tmp_path)[:1], "dcmcrle")
+    monkeypatch.setenv("PYTHONHOME", str(tmp_path))
+    with pytest.raises((ChildProcessError, BrokenPipeError)):
+        loaded(tmp_path)
+
+
+def test_frames_in_several_fragments_without_an_offset_table(tmp_path):
+    volume, images = stored_as(is_signed=True)
+    convert(write_datasets(enhanced(images), tmp_path), "dcmcjpeg", "+e1", "+fs", "1", "-ot")
+    assert_same(loaded(tmp_path).ct, volume)
 
 
 def test_a_codestream_far_larger_than_its_header_says_is_refused(tmp_path):
