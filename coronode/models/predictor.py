@@ -1,0 +1,60 @@
+"""One network, ready for inference, and the tiles that it runs on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise, product
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from coronode.core.geometry import Grid, Indices
+from coronode.models.plan import Plan
+from coronode.models.resampling import Resampler
+from coronode.models.unet import UNet, absorb_norms
+
+TILE_MARGIN = 6  # voxels that a tile sees beyond the part that it answers for
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    network: UNet
+    plan: Plan
+    device: torch.device
+    precision: torch.dtype
+
+    @classmethod
+    def of(cls, network: UNet, plan: Plan, device: torch.device, precision: torch.dtype) -> "Predictor":
+        """Takes the network over: it cannot be trained afterwards."""
+        absorb_norms(network)
+        network.to(device, precision, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        return cls(network, plan, device, precision)
+
+    @torch.inference_mode()
+    def logits(self, ct: Resampler, grid: Grid, blood_hu: float) -> Tensor:
+        """(outputs, slices, rows, columns), in one pass."""
+        stride = self.plan.architecture.stride
+        slices, rows, columns = (-(-side // stride) * stride for side in grid.shape)
+        image = self.plan.channels(ct.on(grid.part((0, 0, 0), (slices, rows, columns))), blood_hu)
+        logits: Tensor = self.network(image[None].to(self.precision))[0][0]
+        return logits[:, : grid.shape[0], : grid.shape[1], : grid.shape[2]]
+
+    def tiles(self, ct: Resampler, grid: Grid, blood_hu: float, wanted: Indices, reach: int) -> Iterator[tuple[NDArray[np.intp], Tensor]]:
+        """Logits for every voxel within `reach` of a wanted one: each tile's first voxel, and its logits."""
+        stride = self.plan.architecture.stride
+        cuts = []
+        for side, most in zip(grid.shape, self.plan.tile, strict=True):
+            margin = min(TILE_MARGIN, most // 4)
+            count = -(-side // (most - 2 * margin))
+            cuts.append([(*span, margin) for span in pairwise(np.linspace(0, side, count + 1).astype(int))])
+        for spans in product(*cuts):
+            low, high, margins = np.array(spans).T
+            near = wanted[((wanted + reach >= low) & (wanted - reach < high)).all(axis=1)]
+            if not len(near):
+                continue
+            low, high = np.maximum(low, near.min(axis=0) - reach), np.minimum(high, near.max(axis=0) + reach + 1)
+            seen = -(-(high - low + 2 * margins) // stride) * stride
+            before = (seen - (high - low)) // 2
+            logits = self.logits(ct, grid.part(low - before, tuple(seen.tolist())), blood_hu)
+            yield low, logits[(slice(None), *map(slice, before, before + high - low))]

@@ -1,0 +1,23 @@
+import pytest
+
+
+@pytest.fixture(scope="session")
+def phantom():
+    from coronode.core.analysis import Dominance
+    from coronode.training.phantoms import Traits, generate
+
+    return generate(100_001, (160, 256, 256), Traits(dominance=Dominance.RIGHT, lesions=(), motion_mm=0))
+
+
+@pytest.fixture(scope="session")
+def models():
+    from coronode.models.loading import Models
+
+    return Models.load(device="cpu")
+
+
+@pytest.fixture(scope="session")
+def analysis(phantom, models):
+    from coronode.pipeline.analyze import analyze
+
+    return analyze(phantom.ct, models)
