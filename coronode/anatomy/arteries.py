@@ -7,15 +7,19 @@ import numpy as np
 from coronode.anatomy.chambers import Chambers
 from coronode.anatomy.field import Field
 from coronode.anatomy.findings import findings_of
+from coronode.anatomy.frame import Frame
+from coronode.anatomy.grafts import without_grafts
 from coronode.anatomy.impostors import on_the_heart
 from coronode.anatomy.labels import label_lumen, label_mask
 from coronode.anatomy.naming import Naming, name_tree
 from coronode.anatomy.notes import assessability_notes, extent_notes, origin_notes, ostia_of
-from coronode.anatomy.ostia import trees_from_aorta, trees_from_shape
+from coronode.anatomy.ostia import trees_from_aorta, without_rims
+from coronode.anatomy.ostia_by_shape import trees_from_shape
 from coronode.anatomy.sections import OPEN_LUMEN
 from coronode.anatomy.skeleton import split_into_pieces
 from coronode.anatomy.tree import Tree
-from coronode.anatomy.vessels import Vessel, measure_vessels
+from coronode.anatomy.trunks import Placed, place_by_shape
+from coronode.anatomy.vessels import Vessel, measure_vessels, with_lumen_radii
 from coronode.core.analysis import Arteries, Dominance, QualityNote
 from coronode.core.geometry import Grid, Indices, SparseVolume, Volume
 from coronode.core.lumen import LumenMap
@@ -24,14 +28,13 @@ from coronode.core.segments import Structure
 
 LIKELY_COURSE = 0.4
 MAX_MASK_ML = 100.0  # Coronary arteries hold under 10 mL.
-MIN_TREE_MM = 5.0
 
 
 @dataclass(frozen=True, eq=False)
 class _Traced:
     naming: Naming | None
     vessels: list[Vessel]
-    notes: tuple[QualityNote, ...]
+    notes: list[QualityNote]
 
 
 def find_arteries(
@@ -59,15 +62,20 @@ def _trace(lumen_map: LumenMap, lumen: Field, heart: Volume | None, ct: Volume |
     chambers = Chambers.from_labels(heart) if heart else None
     course = lumen if lumen_map.course is lumen_map.lumen else Field(lumen_map.course)
     pieces = split_into_pieces(_likely_voxels(lumen_map, chambers), lumen_map.lumen.grid)
-    tree, _ = trees_from_aorta(pieces, chambers, course) if chambers else trees_from_shape(pieces, course)
+    if chambers:
+        tree, strays = trees_from_aorta(pieces, chambers, course)
+    else:
+        (tree, ostia), strays = trees_from_shape(pieces, course), []
+    tree, graft_notes = without_grafts(tree, strays, chambers)
     if chambers:
         tree = on_the_heart(tree, chambers)
-    tree = _leading_to_lumen(tree, lumen)
+    tree = without_rims(_leading_to_lumen(tree, lumen))
     if not len(tree):
-        return _Traced(None, [], ())
-    naming = name_tree(tree, chambers)
+        return _Traced(None, [], graft_notes)
+    tree = with_lumen_radii(tree, lumen)
+    naming = name_tree(Placed(tree, Frame.from_chambers(chambers)) if chambers else place_by_shape(tree, ostia))
     blood_hu = _blood_hu(ct, tree, chambers) if ct else np.nan
-    return _Traced(naming, list(measure_vessels(naming, lumen, ct, blood_hu)), ())
+    return _Traced(naming, list(measure_vessels(naming, lumen, ct, blood_hu)), graft_notes)
 
 
 def _likely_voxels(lumen_map: LumenMap, chambers: Chambers | None) -> Indices:
@@ -79,10 +87,7 @@ def _likely_voxels(lumen_map: LumenMap, chambers: Chambers | None) -> Indices:
 
 def _leading_to_lumen(tree: Tree, lumen: Field) -> Tree:
     """A course that never opens again shows nothing."""
-    tree = tree.without(tree.sum_downstream((lumen(tree.points) >= OPEN_LUMEN).astype(float)) == 0)
-    is_stub = np.zeros(len(tree), bool)
-    is_stub[tree.roots] = tree.downstream_mm[tree.roots] < MIN_TREE_MM
-    return tree.without(is_stub)
+    return tree.without(tree.sum_downstream((lumen(tree.points) >= OPEN_LUMEN).astype(float)) == 0)
 
 
 def _blood_hu(ct: Volume, tree: Tree, chambers: Chambers | None) -> float:

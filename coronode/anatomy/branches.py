@@ -9,12 +9,12 @@ from coronode.anatomy.tree import Nodes, Tree
 from coronode.anatomy.trunks import Placed
 from coronode.core.geometry import Point
 
-MIN_BRANCH_MM = 7.0  # from the parent's axis; a shorter stub shows no direction
+MIN_BRANCH_MM = 10.0  # from the parent's axis; a shorter stub shows no direction
 JUDGED_MM = 30.0
 MIN_DIAGONAL_COSINE = 0.3
 MIN_SEPTAL_COSINE = 0.5
 MIN_MARGINAL_COSINE = 0.0
-POSTEROLATERAL_DEGREES = 125.0
+MAX_PLB_TO_PDA_MM = 32.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ def branches_of(tree: Tree, trunk: Nodes) -> list[Branch]:
     branches = []
     for first in tree.side_branches(trunk):
         nodes = tree.onward(first)
-        diameter = 2 * np.median(tree.radii[nodes[:15]])
+        diameter = 2 * np.median(tree.radii[nodes[3:18] if len(nodes) > 3 else nodes])
         branches.append(Branch(tree.parents[first], nodes, tree.steps_mm[nodes].sum(), diameter))
     return [branch for branch in branches if branch.length_mm >= MIN_BRANCH_MM]
 
@@ -47,24 +47,25 @@ def is_septal(placed: Placed, branch: Branch, lad: Nodes) -> bool:
 
 def is_marginal(placed: Placed, branch: Branch, cx: Nodes) -> bool:
     """It leaves the circumflex on the ventricle's side, where an atrial branch leaves on the other."""
-    return bool(_departure(placed.tree, branch, cx)[0] @ placed.frame.axis > MIN_MARGINAL_COSINE)
+    return bool(_departure(placed.tree, branch, cx) @ placed.frame.axis > MIN_MARGINAL_COSINE)
 
 
-def is_posterolateral(placed: Placed, branch: Branch) -> bool:
-    """It runs over the diaphragmatic wall of the left ventricle."""
-    return bool(np.median(np.abs(placed.degrees[branch.nodes])) >= POSTEROLATERAL_DEGREES)
+def is_posterolateral(tree: Tree, nodes: Nodes, pda: Nodes) -> bool:
+    """It runs beside the PDA, over the diaphragmatic wall of the left ventricle."""
+    distances = norm(tree.points[nodes[: round(JUDGED_MM)], None] - tree.points[pda]).min(axis=1)
+    return bool(np.median(distances) <= MAX_PLB_TO_PDA_MM)
 
 
-def _departure(tree: Tree, branch: Branch, trunk: Nodes) -> tuple[Point, Point]:
-    """The direction in which the first part of a branch lies from a trunk, and where on the trunk."""
+def _departure(tree: Tree, branch: Branch, trunk: Nodes) -> Point:
+    """The direction in which the first part of a branch lies from a trunk."""
     nodes = branch.nodes[tree.from_root_mm[branch.nodes] - tree.from_root_mm[branch.origin] <= JUDGED_MM]
     offsets = tree.points[nodes][:, None] - tree.points[trunk]
     nearest = norm(offsets).argmin(axis=1)
-    return unit(offsets[np.arange(len(nodes)), nearest].sum(axis=0)), tree.points[trunk[nearest]].mean(axis=0)
+    return unit(offsets[np.arange(len(nodes)), nearest].sum(axis=0))
 
 
 def _left_and_down(placed: Placed, branch: Branch, lad: Nodes) -> tuple[float, float]:
     frame = placed.frame
-    direction, _ = _departure(placed.tree, branch, lad)
+    direction = _departure(placed.tree, branch, lad)
     direction = unit(across(direction, frame.axis))
     return float(direction @ frame.leftward), float(-direction @ frame.up)

@@ -13,6 +13,7 @@ import numpy as np
 
 from coronode.anatomy.chambers import Chambers
 from coronode.anatomy.curves import across, norm, unit
+from coronode.core.analysis import Side
 from coronode.core.geometry import Floats, Point, Points
 from coronode.core.segments import Structure
 
@@ -20,8 +21,12 @@ USUAL_AXIS = unit([0.6, -0.65, -0.45])  # The apex points to the left, the front
 HEADWARD = np.array([0.0, 0.0, 1.0])
 RING_RADIUS_MM = 42.0
 ROOT_TO_CENTRE_MM = 35.0
-OSTIUM_TO_ROOT_MM = 15.0
+OSTIUM_TO_ROOT_MM = {Side.LEFT: -15.0, Side.RIGHT: 15.0}  # to the left
+OSTIUM_TO_RING_MM = {Side.LEFT: 12.0, Side.RIGHT: 0.0}  # to the apex
+OSTIUM_WEIGHT = 10  # in millimetres of artery
+ROOT_FROM_CENTRE_MM = 5.0  # to the right
 SEPTUM_FROM_CENTRE_MM = 5.0  # to the left
+NEAR_APEX_MM = 60.0
 USUAL_AXIS_WEIGHT_MM = 25.0  # The usual axis counts as much as a ring of points this wide.
 
 
@@ -45,16 +50,24 @@ class Frame:
         return cls(centre, axis, unit(up), chambers, apex)
 
     @classmethod
-    def from_ostia(cls, left: Point | None, right: Point | None, ring: Points | None = None) -> Self:
-        """At least one ostium is needed. `ring`, points in the atrioventricular grooves, corrects the axis."""
-        axis = USUAL_AXIS if ring is None else _normal(ring)
+    def from_ostia(cls, ostia: dict[Side, Point], ring: Points, lad: Points) -> Self:
+        """At least one ostium is needed. `ring` and `lad` hold any points known to lie in those grooves."""
+        tops = np.array([point + OSTIUM_TO_RING_MM[side] * USUAL_AXIS for side, point in ostia.items()])
+        ring = np.vstack([np.repeat(tops, OSTIUM_WEIGHT, axis=0), ring])
+        axis = _normal(ring)
         up = unit(across(HEADWARD, axis))
         leftward = np.cross(up, axis)
-        root = np.mean([p + s * OSTIUM_TO_ROOT_MM * leftward for p, s in ((left, -1), (right, 1)) if p is not None], 0)
-        centre = root - ROOT_TO_CENTRE_MM * up + SEPTUM_FROM_CENTRE_MM * leftward
-        if ring is not None:
-            centre += np.median((ring - centre) @ axis) * axis
-        return cls(centre, axis, up)
+        root = np.mean([point + OSTIUM_TO_ROOT_MM[side] * leftward for side, point in ostia.items()], axis=0)
+        centre = root - ROOT_TO_CENTRE_MM * up + ROOT_FROM_CENTRE_MM * leftward
+        centre += np.median((ring - centre) @ axis) * axis
+        if np.ptp(heights := (ring - centre) @ up) >= 1.5 * RING_RADIUS_MM:
+            centre += (heights.min() + heights.max()) / 2 * up
+        shifts = [0.0]
+        if np.ptp(sideways := (ring - centre) @ leftward) >= 2 * RING_RADIUS_MM:
+            shifts.append((sideways.min() + sideways.max()) / 2)
+        if (near_apex := (lad - centre) @ axis >= NEAR_APEX_MM).any():
+            shifts.append(float(np.mean((lad[near_apex] - centre) @ leftward)))
+        return cls(centre + np.mean(shifts) * leftward, axis, up)
 
     @property
     def leftward(self) -> Point:

@@ -23,6 +23,8 @@ FREE_COST_MM = 6.0  # A short piece must lie close by: it may cost this,
 COST_PER_MM = 1.0  # plus this for each millimetre that it adds.
 FULL_SUPPORT = 0.15  # A chance this high in the course map shows the way,
 SUPPORTED_SHARE = 0.35  # and such a stretch costs this share of its length.
+MAX_WIDENING = 1.3
+SOURCE_NODES = 40
 CORRIDOR_MM = 3
 
 
@@ -120,6 +122,9 @@ def _join(tree: Tree, node: int, leaving: Point, piece: Piece, end: int, factor:
     factor *= 1 + TURN_COST * (1 - cosines).sum()
     budget = min(MAX_COST_MM, FREE_COST_MM + COST_PER_MM * piece.length_mm)
     if cosines.min() < np.cos(np.radians(MAX_TURN_DEGREES)) or norm(point - start) * SUPPORTED_SHARE * factor > budget:
+        return None
+    # Arteries narrow as they go. What is thicker than its source is a vein, or an artery entered from its tip.
+    if piece.ends.calibres_mm.max() > MAX_WIDENING * 2 * tree.radii[tree.path(node)[-SOURCE_NODES:]].max():
         return None
     bridge, cost = cheapest_bridge(start, leaving, point, inward, course)
     return Join(cost * factor, piece, int(node), bridge) if cost * factor <= budget else None

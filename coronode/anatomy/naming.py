@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coronode.anatomy.branches import Branch, branches_of, is_diagonal, is_marginal, is_posterolateral, is_septal
-from coronode.anatomy.chambers import Chambers
-from coronode.anatomy.curves import norm, unit
-from coronode.anatomy.frame import RING_RADIUS_MM, Frame
+from coronode.anatomy.curves import norm
+from coronode.anatomy.frame import RING_RADIUS_MM
 from coronode.anatomy.tree import Nodes, Tree
 from coronode.anatomy.trunks import ABSENT, Placed, Trunks, likely_pdas, likely_trunks, shared_nodes
 from coronode.core.analysis import Dominance
@@ -57,8 +56,7 @@ class Naming:
                 yield name, nodes
 
 
-def name_tree(tree: Tree, chambers: Chambers | None) -> Naming:
-    placed = Placed(tree, Frame.from_chambers(chambers)) if chambers else _place_by_shape(tree)
+def name_tree(placed: Placed) -> Naming:
     best, *others = likely_trunks(placed)
     pda, *other_pdas = likely_pdas(placed, best)
     naming = _name(placed, best, pda)
@@ -73,20 +71,6 @@ def name_tree(tree: Tree, chambers: Chambers | None) -> Naming:
         if any((rival.segments[naming.segments == number] == number).mean() < MIN_AGREEMENT for rival in rivals)
     }
     return replace(naming, uncertain=frozenset(uncertain))
-
-
-def _place_by_shape(tree: Tree) -> Placed:
-    """A first frame finds the arteries of the ring, and their plane gives the second."""
-    ostia = tree.points[tree.roots]
-    to_the_left = [(tree.points[tree.onward(root)[:40]] - tree.points[root])[:, 0].mean() > 0 for root in tree.roots]
-    left, right = (
-        ostia[side].mean(axis=0) if side.any() else None for side in (np.array(to_the_left), ~np.array(to_the_left))
-    )
-    first = Placed(tree, Frame.from_ostia(left, right))
-    trunks = likely_trunks(first)[0]
-    ring = np.r_[trunks.rca, trunks.cx]
-    in_groove = np.abs(first.leftward_steps_mm[ring]) >= 0.7 * tree.steps_mm[ring]
-    return Placed(tree, Frame.from_ostia(left, right, tree.points[ring[in_groove]])) if in_groove.sum() > 3 else first
 
 
 def _name(placed: Placed, trunks: Trunks, pda: Nodes, ramus_within_mm: float = RAMUS_WITHIN_MM) -> Naming:
@@ -118,13 +102,17 @@ def _left_main(tree: Tree, trunks: Trunks) -> Nodes:
 def _name_pda(placed: Placed, segments: NDArray[np.uint8], trunk: Nodes, pda: Nodes, name: Segment) -> Nodes:
     """Returns the trunk without the PDA, which may be the trunk's own end, turned towards the apex."""
     start = shared_nodes(trunk, pda)
-    runs_round = np.abs(placed.leftward_steps_mm[pda]) - np.abs(placed.gain(placed.along_mm)[pda])
-    turn = int(np.cumsum(runs_round * (np.abs(placed.degrees[pda]) > 90)).argmax()) + 1
     if len(trunk) - start < MIN_PLB_MM:
-        start = min(start, turn)
+        start = min(start, _turn_to_apex(placed, pda))
         trunk = trunk[:start]
     segments[pda[start:]] = name
     return trunk
+
+
+def _turn_to_apex(placed: Placed, path: Nodes) -> int:
+    """How much of a path runs round the ring before it leaves it for good."""
+    runs_round = np.abs(placed.leftward_steps_mm[path]) - placed.gain(placed.along_mm)[path]
+    return int(np.cumsum(runs_round).argmax()) + 1
 
 
 def _name_right(placed: Placed, segments: NDArray[np.uint8], rca: Nodes, pda: Nodes, any_pda: bool) -> None:
@@ -213,9 +201,14 @@ def _name_circumflex(placed: Placed, segments: NDArray[np.uint8], cx: Nodes) -> 
         return
     along = placed.tree.from_root_mm
     ventricular = [branch for branch in _free_branches(placed, segments, cx) if is_marginal(placed, branch, cx)]
-    inferior = [] if Segment.R_PLB in segments else [b for b in ventricular if is_posterolateral(placed, b)]
-    if inferior:
-        segments[max(inferior, key=lambda branch: branch.length_mm).nodes] = Segment.L_PLB
+    pda = np.flatnonzero(np.isin(segments, (Segment.R_PDA, Segment.L_PDA)))
+    if len(pda) and Segment.R_PLB not in segments:
+        options = [*(branch.nodes for branch in ventricular), cx[_turn_to_apex(placed, cx) :]]
+        inferior = [
+            nodes for nodes in options if len(nodes) >= MIN_PLB_MM and is_posterolateral(placed.tree, nodes, pda)
+        ]
+        segments[max(inferior, key=len, default=ABSENT)] = Segment.L_PLB
+        cx = cx[segments[cx] == 0]
     marginals = [branch for branch in ventricular if not segments[branch.nodes[0]]]
     for branch, name in zip(marginals, (Segment.OM1, Segment.OM2), strict=False):
         segments[branch.nodes] = name

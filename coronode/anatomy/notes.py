@@ -90,7 +90,7 @@ def assessability_notes(vessels: list[Vessel]) -> Iterator[QualityNote]:
             if (within & vessel.is_stented).any():
                 stented.append(name)
     if joined:
-        text = f"No lumen could be seen in part of {', '.join(joined)}: check for a tight stenosis, an occlusion or motion."
+        text = f"No lumen is seen in part of {', '.join(joined)}: check for a tight stenosis, an occlusion or motion."
         yield QualityNote(Concern.NOT_ASSESSABLE, text)
     if stented:
         text = f"A stent or a ring of calcium makes part of {', '.join(stented)} not assessable."

@@ -21,7 +21,7 @@ SPUR_RADII = 1.5  # A branch reaches farther from its parent's axis than this ma
 SPUR_MM = 1.5  # plus this.
 CAP_RADII = 1.5  # From the middle of a blunt end to its rim is the square root of two.
 SMOOTHING_NODES = 1.5
-CALIBRE_NODES = 12
+CALIBRE_NODES = 15
 
 NEIGHBOURS = np.array([offset for offset in product((-1, 0, 1), repeat=3) if offset > (0, 0, 0)])
 FACES = np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
@@ -66,7 +66,7 @@ class Piece:
         runs = [tree.onward(0), *(tree.path(leaf)[::-1] for leaf in tree.leaves)]
         nodes = np.array([run[0] for run in runs])
         inner = tree.points[[run[:HEADING_NODES][-1] for run in runs]]
-        calibres = [2 * np.median(tree.radii[run[:CALIBRE_NODES]]) for run in runs]
+        calibres = [2 * tree.radii[run[:CALIBRE_NODES]].mean() for run in runs]
         return Ends(nodes, tree.points[nodes], unit(inner - tree.points[nodes]), np.array(calibres))
 
     def tree_from(self, entries: Points) -> Tree:

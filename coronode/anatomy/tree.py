@@ -23,7 +23,7 @@ class Tree:
     """One or more rooted trees. A node always comes after its parent."""
 
     points: Points
-    radii: Floats  # of the largest ball that fits; 0 in a joined stretch
+    radii: Floats  # 0 in a joined stretch
     parents: Nodes
 
     @classmethod
@@ -79,9 +79,9 @@ class Tree:
         return self.sum_from_root(self.steps_mm)
 
     @cached_property
-    def downstream_mm(self) -> Floats:
-        """The length of all the vessels that each node feeds."""
-        return self.sum_downstream(self.steps_mm)
+    def downstream_mm3(self) -> Floats:
+        """Roughly the volume of all the vessels that each node feeds."""
+        return self.sum_downstream(np.pi * self.radii**2 * self.steps_mm)
 
     def sum_from_root(self, values: Floats) -> Floats:
         totals = [*values.tolist(), 0.0]
@@ -107,7 +107,7 @@ class Tree:
         """From the node to a tip, always by the branch that feeds the most."""
         nodes = [node]
         while children := self.children[nodes[-1]]:
-            nodes.append(max(children, key=self.downstream_mm.__getitem__))
+            nodes.append(max(children, key=self.downstream_mm3.__getitem__))
         return np.array(nodes)
 
     def side_branches(self, nodes: Nodes) -> list[int]:

@@ -6,32 +6,37 @@ best total that it reaches, so a vessel that strays at its end keeps what it ear
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import permutations, product
 from typing import NamedTuple
 
 import numpy as np
 
-from coronode.anatomy.curves import across, ramp, unit
-from coronode.anatomy.frame import Frame
+from coronode.anatomy.curves import across, norm, ramp, unit
+from coronode.anatomy.frame import RING_RADIUS_MM, Frame
 from coronode.anatomy.tree import NO_PARENT, Nodes, Tree
-from coronode.core.geometry import Floats
+from coronode.core.analysis import Side
+from coronode.core.geometry import Floats, Point
 from coronode.core.segments import Structure
 
 MAX_DISTANCE_TO_LA_MM = 25.0  # Ren et al. 2023
 MAX_DISTANCE_TO_LV_MM = 30.0
 NEARNESS_WEIGHT = 0.3
-ATRIAL_SLACK_MM = 10.0  # An estimated ring may lie this far to the apex of the real one.
+ATRIAL_SLACK_MM = 15.0  # An estimated ring may lie this far to the apex of the real one.
+GROOVE_EDGE_MM = (14.0, 26.0)  # to the left of the anterior interventricular groove
+ESTIMATED_GROOVE_EDGE_MM = (24.0, 36.0)
+MID_VENTRICLE_MM = 50.0  # from the ring
 STRAYING_COST = 0.8
-TAIL_WEIGHT = 0.08  # Of two paths that earn the same, the one with more lumen is the vessel.
-MAX_LEFT_MAIN_MM = 30.0
+TAIL_WEIGHT = 0.04  # Of two paths that earn the same, the one with more lumen is the vessel.
+MAX_LEFT_MAIN_MM = 70.0  # One from the wrong sinus has far to go.
 MIN_TRUNK_SCORE_MM = 3.0
-MIN_TRUNK_MM = 5.0
+RING_SHARE = 0.7
 CANDIDATES = 6
 CLOSE_SCORE_MM = 4.0
 
-INFERIOR_DEGREES = (125, 150)  # round the ring, where the diaphragmatic surface begins
-PDA_REACH_MM = 22.0  # from the inferior interventricular groove
-MIN_PDA_SCORE_MM = 4.0
+INFERIOR_DEGREES = (100, 130)  # round the ring, where the diaphragmatic surface begins
+PDA_SCATTER_MM = 14.0  # from the inferior interventricular groove
+ESTIMATED_PDA_SCATTER_MM = 20.0
+MIN_PDA_SCORE_MM = 3.0
 
 ABSENT: Nodes = np.empty(0, np.intp)
 
@@ -39,6 +44,7 @@ ABSENT: Nodes = np.empty(0, np.intp)
 class Candidate(NamedTuple):
     score_mm: float
     path: Nodes
+    earned_mm: Floats  # up to each node
 
 
 class Trunks(NamedTuple):
@@ -98,22 +104,43 @@ def likely_trunks(placed: Placed) -> list[Trunks]:
     """The best choice for the whole heart, then those that score nearly as well."""
     options = [_candidates(placed.tree, rule(placed)) for rule in (lad_rewards, cx_rewards, rca_rewards)]
     scored = [
-        (lad.score_mm + cx.score_mm + rca.score_mm, trunks)
+        (lad.score_mm + cx.score_mm + rca.score_mm, Trunks(lad.path, cx.path, rca.path))
         for lad, cx, rca in product(*options)
-        if _fit_together(trunks := Trunks(lad.path, cx.path, rca.path), placed.tree)
+        if _fit_together((lad, cx, rca), placed.tree)
     ]
     scored.sort(key=lambda choice: -choice[0])
-    return [trunks for score, trunks in scored[:CANDIDATES] if score >= scored[0][0] - CLOSE_SCORE_MM]
+    close = [trunks for score, trunks in scored[:CANDIDATES] if score >= scored[0][0] - CLOSE_SCORE_MM]
+    return [trunks._replace(lad=_while_in_groove(placed, trunks.lad)) for trunks in close]
+
+
+def place_by_shape(tree: Tree, ostia: dict[Side, Point]) -> Placed:
+    """The ostia give a first frame. The arteries that then seem to follow the ring correct it, twice."""
+
+    def refitted(placed: Placed, nodes: Nodes, lad: Nodes = ABSENT) -> Placed:
+        goes_round = np.abs(placed.leftward_steps_mm[nodes]) >= RING_SHARE * tree.steps_mm[nodes]
+        return Placed(tree, Frame.from_ostia(ostia, tree.points[nodes[goes_round]], tree.points[lad]))
+
+    placed = Placed(tree, Frame.from_ostia(ostia, np.empty((0, 3)), np.empty((0, 3))))
+    if Side.RIGHT in ostia:
+        placed = refitted(placed, tree.onward(tree.roots[norm(tree.points[tree.roots] - ostia[Side.RIGHT]).argmin()]))
+    trunks = likely_trunks(placed)[0]
+    return refitted(placed, np.r_[trunks.rca, trunks.cx[placed.along_mm[trunks.cx] <= 0]], trunks.lad)
 
 
 def lad_rewards(placed: Placed) -> Floats:
     """Towards the apex, by the septum, over the top of the heart."""
-    round_the_ring = ramp(np.abs(placed.degrees), 60, 90) * ramp(placed.along_mm, 55, 40)
+    basal = ramp(placed.along_mm, MID_VENTRICLE_MM + 5, MID_VENTRICLE_MM - 10)  # All vessels meet at the apex.
+    round_the_ring = ramp(np.abs(placed.degrees), 60, 90) * basal
     # Without chambers the groove's place is unknown, but diagonals all lie to its left.
     off_groove = np.abs(placed.lateral_mm + (15 if placed.frame.chambers is None else 0))
     progress = placed.gain(placed.along_mm) - STRAYING_COST * placed.gain(off_groove) * ramp(placed.along_mm, -5, 10)
-    over_the_rv = ramp(placed.lateral_mm, -25, -35) * ramp(placed.along_mm, 55, 40)
-    return progress - placed.tree.steps_mm * np.maximum(round_the_ring, over_the_rv)
+    over_the_rv = ramp(placed.lateral_mm, -25, -35) * basal
+    over_the_lv = off_anterior_groove(placed) * basal
+    return progress - placed.tree.steps_mm * np.maximum.reduce([round_the_ring, over_the_rv, over_the_lv])
+
+
+def off_anterior_groove(placed: Placed) -> Floats:
+    return ramp(placed.lateral_mm, *(GROOVE_EDGE_MM if placed.frame.chambers else ESTIMATED_GROOVE_EDGE_MM))
 
 
 def cx_rewards(placed: Placed) -> Floats:
@@ -132,8 +159,9 @@ def rca_rewards(placed: Placed) -> Floats:
 
 
 def _ring_rewards(placed: Placed, sense: int) -> Floats:
-    in_groove = ramp(placed.off_ring_mm, 20, 5)
-    progress = sense * placed.leftward_steps_mm
+    in_groove = ramp(placed.off_ring_mm, 30, 5)
+    # By angle, or a branch on the outside of the bend would earn more than the groove.
+    progress = sense * RING_RADIUS_MM * np.radians((placed.gain(placed.degrees) + 180) % 360 - 180)
     # Leaving the root, both arteries cross the ring before they follow it.
     straying = np.maximum(placed.gain(placed.off_ring_mm), 0) * ramp(placed.tree.from_root_mm, 10, 20)
     return np.minimum(progress, progress * in_groove) - straying
@@ -143,34 +171,45 @@ def likely_pdas(placed: Placed, trunks: Trunks) -> list[Nodes]:
     """The best path down the inferior interventricular groove, then those nearly as good; or one empty path."""
     tree = placed.tree
     inferior = ramp(np.abs(placed.degrees), *INFERIOR_DEGREES)
-    in_groove = ramp(np.abs(placed.lateral_mm), PDA_REACH_MM, PDA_REACH_MM / 4)
+    scatter_mm = PDA_SCATTER_MM if placed.frame.chambers else ESTIMATED_PDA_SCATTER_MM
+    in_groove = np.exp(-((placed.lateral_mm / scatter_mm) ** 2))
+    # The base tells most: towards the apex all branches draw together, and a PDA may be short.
+    in_groove *= 0.2 + 0.8 * ramp(placed.along_mm, 45, 15)
     off_the_ring = ramp(placed.gain(placed.along_mm) / np.maximum(tree.steps_mm, 1e-6), 0.3, 0.6)
     earned = tree.sum_from_root(placed.gain(placed.along_mm) * inferior * in_groove * off_the_ring)
     found = []
     for leaf in tree.leaves:
         path = tree.path(leaf)
         if shared_nodes(path, trunks.lad) < max(shared_nodes(path, trunks.rca), shared_nodes(path, trunks.cx)):
-            found.append(Candidate(earned[leaf], path))
+            found.append(Candidate(earned[leaf], path, earned[path]))
     found = sorted((c for c in found if c.score_mm >= MIN_PDA_SCORE_MM), key=lambda c: -c.score_mm)
     return [c.path for c in found if c.score_mm >= 0.85 * found[0].score_mm] or [ABSENT]
 
 
 def _candidates(tree: Tree, rewards: Floats) -> list[Candidate]:
     earned, lumen = tree.sum_from_root(rewards), tree.sum_from_root(tree.steps_mm * tree.radii)
-    paths = [tree.path(leaf) for leaf in tree.leaves]
-    found = [
-        Candidate(earned[p].max() + TAIL_WEIGHT * lumen[p[-1]], p)
-        for p in paths
-        if earned[p].max() >= MIN_TRUNK_SCORE_MM
-    ]
-    return [*sorted(found, key=lambda candidate: -candidate.score_mm)[:CANDIDATES], Candidate(0, ABSENT)]
+    paths = [path for leaf in tree.leaves if earned[path := tree.path(leaf)].max() >= MIN_TRUNK_SCORE_MM]
+    found = [Candidate(earned[path].max() + TAIL_WEIGHT * lumen[path[-1]], path, earned[path]) for path in paths]
+    return [*sorted(found, key=lambda candidate: -candidate.score_mm)[:CANDIDATES], Candidate(0, ABSENT, np.empty(0))]
 
 
-def _fit_together(trunks: Trunks, tree: Tree) -> bool:
-    """Two trunks part near the ostium, if they share one, and each has a course of its own."""
-    for first, second in ((trunks.lad, trunks.cx), (trunks.lad, trunks.rca), (trunks.cx, trunks.rca)):
-        if shared := shared_nodes(first, second):
-            parting_mm = tree.from_root_mm[first[shared - 1]]
-            if parting_mm > min(MAX_LEFT_MAIN_MM, tree.from_root_mm[[first[-1], second[-1]]].min() - MIN_TRUNK_MM):
+def _fit_together(candidates: tuple[Candidate, ...], tree: Tree) -> bool:
+    """Trunks with a common stem part near the ostium, and each then earns its name by itself."""
+    for one, other in permutations(candidates, 2):
+        if shared := shared_nodes(one.path, other.path):
+            own_mm = one.earned_mm[shared - 1 :].max() - one.earned_mm[shared - 1]
+            if own_mm < MIN_TRUNK_SCORE_MM or tree.from_root_mm[one.path[shared - 1]] > MAX_LEFT_MAIN_MM:
                 return False
     return True
+
+
+def _while_in_groove(placed: Placed, lad: Nodes) -> Nodes:
+    """Where the LAD is lost at a diagonal, the path carries on into that diagonal."""
+    in_groove = (off_anterior_groove(placed)[lad] < 0.5) & (placed.along_mm[lad] <= MID_VENTRICLE_MM)
+    if not in_groove.any() or placed.along_mm[lad[in_groove][-1]] > MID_VENTRICLE_MM - 10:
+        return lad
+    last = np.flatnonzero(in_groove)[-1]
+    if len(lad) - last < 10:
+        return lad
+    keeping_on = placed.along_mm[lad[: last + 1]] - 2 * placed.lateral_mm[lad[: last + 1]].clip(0)
+    return lad[: max(int(keeping_on.argmax()) + 1, last - 20)]

@@ -1,13 +1,13 @@
 """Each vessel's smooth centerline and its diameters."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from coronode.anatomy.curves import arc_lengths, norm, resample, smooth, unit
+from coronode.anatomy.curves import arc_lengths, norm, resample, smooth, tangents, unit
 from coronode.anatomy.field import Field
 from coronode.anatomy.naming import Naming
 from coronode.anatomy.sections import OPEN_LUMEN, STEP_MM, cut, stented
@@ -20,6 +20,7 @@ SMOOTHING_MM = 1.2
 MAX_LEAD_IN_MM = 4.0
 GAP_MARGIN_MM = 1.0  # The lumen fades towards a gap, which is not a narrowing.
 CUT_END_MM = 1.5  # A section this close to where a mask was cut off is partly outside it.
+FINEST_VESSEL_MM = 1.3
 TIP_MM = 15.0
 TIP_SHARE = 0.85
 FROM_THE_OSTIUM = ("LAD", "Cx", "RCA")
@@ -40,13 +41,18 @@ class Vessel:
 
     @property
     def is_assessable(self) -> Flags:
+        return self.is_open & ~self.is_near_gap
+
+    @property
+    def is_near_gap(self) -> Flags:
         margin = np.ones(2 * round(GAP_MARGIN_MM / STEP_MM) + 1)
-        return np.asarray(~ndimage.binary_dilation(self.is_joined | self.is_stented, margin) & self.is_open)
+        return np.asarray(ndimage.binary_dilation(self.is_joined | self.is_stented, margin))
 
     @property
     def is_joined(self) -> Flags:
-        """Without lumen, though there is lumen beyond it."""
-        return ~self.is_open & ~self.is_stented & np.logical_or.accumulate(self.is_open[::-1])[::-1]
+        """Without lumen, though there is a vessel beyond it. A tip as fine as a voxel comes and goes."""
+        resolved = self.is_open & (self.areal_diameters_mm >= FINEST_VESSEL_MM)
+        return ~self.is_open & ~self.is_stented & np.logical_or.accumulate(resolved[::-1])[::-1]
 
     @property
     def steps_mm(self) -> Floats:
@@ -59,12 +65,14 @@ class Vessel:
         if len(usable):
             # A branch's first sections cut through its parent; they show the branch's own first diameter.
             held = np.interp(np.arange(len(diameters)), usable, self.areal_diameters_mm[usable])
-            diameters = np.where(self.is_assessable | (~self.is_open & self.is_tip), held, np.nan)
+            diameters = np.where(self.is_near_gap, np.nan, held)
         return Centerline(self.name, self.points, self.segments, diameters)
 
-    @property
-    def is_tip(self) -> Flags:
-        return ~np.logical_or.accumulate((self.is_open | self.is_stented)[::-1])[::-1]
+
+def with_lumen_radii(tree: Tree, lumen: Field) -> Tree:
+    """Until now a radius was that of the traced voxels, which the course map thickens."""
+    axes = unit(tree.steps + tree.steps[tree.parents] + 1e-6)
+    return replace(tree, radii=cut(tree.points, axes, lumen, tree.radii.max()).diameters_mm / 2)
 
 
 def measure_vessels(naming: Naming, lumen: Field, ct: Volume | None, blood_hu: float) -> Iterator[Vessel]:
@@ -74,7 +82,7 @@ def measure_vessels(naming: Naming, lumen: Field, ct: Volume | None, blood_hu: f
         if name not in FROM_THE_OSTIUM:
             path = path[max(len(path) - len(nodes) - 1, 0) :]
         points, segments = _axis(naming, path, nodes, lumen)
-        sections = cut(points, lumen, tree.radii[path].max())
+        sections = cut(points, tangents(points), lumen, tree.radii[path].max())
         is_own = _outside_parent(tree, points, nodes) if name not in FROM_THE_OSTIUM else _named(segments, name)
         is_whole = arc_lengths(points) >= (CUT_END_MM if tree.parents[path[0]] == NO_PARENT else 0)
         if not tree.children[nodes[-1]]:
@@ -106,7 +114,7 @@ def _axis(naming: Naming, path: Nodes, own: Nodes, lumen: Field) -> tuple[Points
         rows = np.vstack([np.r_[_ostium(naming, path, lumen), 0], rows])
     rows = resample(rows, STEP_MM)
     points = smooth(rows[:, :3], SMOOTHING_MM / STEP_MM)
-    centres = cut(points, lumen, tree.radii[path].max()).centres
+    centres = cut(points, tangents(points), lumen, tree.radii[path].max()).centres
     centres[[0, -1]] = points[[0, -1]]
     rows = resample(np.c_[smooth(centres, SMOOTHING_MM / STEP_MM), rows[:, 3]], STEP_MM)
     # A segment runs from its parent's last node to its own last.

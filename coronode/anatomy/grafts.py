@@ -1,0 +1,71 @@
+"""Bypass grafts. They are reported, and taken out of the tree so that none gets a coronary's name."""
+
+import numpy as np
+
+from coronode.anatomy.chambers import Chambers
+from coronode.anatomy.ostia import ROOT_HEIGHTS_MM
+from coronode.anatomy.skeleton import Piece
+from coronode.anatomy.tree import Flags, Nodes, Tree
+from coronode.core.analysis import Concern, QualityNote
+from coronode.core.geometry import Points
+from coronode.core.segments import Structure
+
+MIN_GRAFT_MM = 35.0
+MIN_GRAFT_DIAMETER_MM = 1.5
+MIN_CLIMB_MM = 25.0  # from the anastomosis
+MIN_ABOVE_OSTIA_MM = 10.0
+MIN_ANASTOMOSIS_MM = 20.0  # from the ostium; nearer, what climbs is an atrial branch
+MIN_RUNOFF_MM3 = 10.0
+ON_AORTA_MM = 6.0
+
+AORTIC_GRAFT = QualityNote(
+    Concern.GRAFT, "A vessel leaves the aorta above the sinuses, probably a bypass graft: it is not named or measured."
+)
+THORACIC_GRAFT = QualityNote(
+    Concern.GRAFT, "A vessel joins a coronary artery from above, probably a bypass graft: it is not named or measured."
+)
+
+
+def without_grafts(tree: Tree, strays: list[Piece], chambers: Chambers | None) -> tuple[Tree, list[QualityNote]]:
+    """Seen from the ostium, a graft is a branch that climbs away. One that reaches no tree is among the `strays`."""
+    unwanted, notes = np.zeros(len(tree), bool), []
+    for leaf in tree.leaves:
+        climb = _last_climb(tree, leaf)
+        from_aorta = chambers is not None and bool(_on_ascending_aorta(tree.points[[leaf]], chambers)[0])
+        is_high = tree.points[leaf, 2] >= tree.points[tree.roots, 2].max() + MIN_ABOVE_OSTIA_MM
+        if (from_aorta or is_high) and _could_be_graft(tree, climb):
+            unwanted[climb] = True
+            notes.append(AORTIC_GRAFT if from_aorta else THORACIC_GRAFT)
+    if chambers and any(_leaves_ascending_aorta(piece, chambers) for piece in strays):
+        notes.append(AORTIC_GRAFT)
+    return tree.without(unwanted), list(dict.fromkeys(notes))
+
+
+def _last_climb(tree: Tree, leaf: int) -> Nodes:
+    """The end of a path, from its lowest point or its last real fork."""
+    path = tree.path(leaf)
+    path = path[tree.points[path, 2].argmin() :]
+    forks = [tree.parents[node] for node in tree.side_branches(path) if tree.downstream_mm3[node] >= MIN_RUNOFF_MM3]
+    return path[path > max(forks, default=path[0])]
+
+
+def _could_be_graft(tree: Tree, nodes: Nodes) -> bool:
+    return bool(
+        tree.steps_mm[nodes].sum() >= MIN_GRAFT_MM
+        and np.ptp(tree.points[nodes, 2]) >= MIN_CLIMB_MM
+        and 2 * np.median(tree.radii[nodes]) >= MIN_GRAFT_DIAMETER_MM
+        and tree.from_root_mm[nodes[0]] >= MIN_ANASTOMOSIS_MM
+    )
+
+
+def _on_ascending_aorta(points: Points, chambers: Chambers) -> Flags:
+    is_near = chambers.distance_mm(points, Structure.AORTA) <= ON_AORTA_MM
+    return is_near & (chambers.root.height_mm(points) > ROOT_HEIGHTS_MM[1])
+
+
+def _leaves_ascending_aorta(piece: Piece, chambers: Chambers) -> bool:
+    """What only runs along the aorta's wall is an edge or a vein."""
+    if piece.length_mm < MIN_GRAFT_MM:
+        return False
+    starts = _on_ascending_aorta(piece.ends.points, chambers) & (piece.ends.calibres_mm >= MIN_GRAFT_DIAMETER_MM)
+    return bool(starts.any() and chambers.distance_mm(piece.outline.points, Structure.AORTA).max() > 2 * ON_AORTA_MM)
