@@ -2,11 +2,14 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from coronode.cli.terminal import OutputFolder, protect_inputs, working
+
+if TYPE_CHECKING:
+    from coronode.models.loading import Models
 
 
 class Device(StrEnum):
@@ -35,16 +38,25 @@ def run(
         opened = open_input(path)
         protect_inputs(output, path)
         progress("Loading the networks")
-        from coronode.models.loading import Models
-        from coronode.models.weights import WeightsError
+        loaded = _load_models(models, device)
         from coronode.pipeline.choose import analyze_input
         from coronode.pipeline.outputs import write_outputs
 
-        try:
-            loaded = Models.load(models, device.value)
-        except WeightsError as error:
-            raise OSError(error) from error
         scan, analysis = analyze_input(opened, loaded, progress)
         progress("Writing the results")
         write_outputs(analysis, output, scan)
     show_result(analysis, output)
+
+
+def _load_models(folder: Path | None, device: Device) -> "Models":
+    import torch
+
+    from coronode.models.loading import Models
+    from coronode.models.weights import WeightsError
+
+    if device is Device.CUDA and not torch.cuda.is_available():
+        raise typer.BadParameter("torch finds no CUDA device here.", param_hint="--device")
+    try:
+        return Models.load(folder, device.value)
+    except WeightsError as error:
+        raise OSError(error) from error

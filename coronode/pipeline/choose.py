@@ -1,6 +1,6 @@
 """From files to one analysis: the best series of a study, and its next phase if that one fails."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -9,7 +9,7 @@ from coronode.core.analysis import Analysis, Concern, Status
 from coronode.core.refusal import Refusal
 from coronode.core.segments import SEGMENTS
 from coronode.models.loading import Models
-from coronode.pipeline.analyze import analyze
+from coronode.pipeline.analyze import Progress, analyze
 from coronode.series.contrast import shows_contrast
 from coronode.series.gaps import check_gaps, mentioning_gap
 from coronode.series.headers import read_headers
@@ -23,8 +23,6 @@ from coronode.series.stack import Stack, without_description
 MAX_ATTEMPTS = 3
 MAX_RESULTS = 2  # An occluded vessel is lost in every phase.
 LOST_VESSEL = (Concern.VESSEL_ENDS_EARLY, Concern.OSTIUM_NOT_FOUND)
-
-Progress = Callable[[str], None]
 
 
 def _quiet(stage: str) -> None:

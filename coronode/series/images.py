@@ -1,6 +1,5 @@
 """NIfTI and NRRD files, in whatever axis order they are stored."""
 
-import gzip
 import zlib
 from pathlib import Path
 from typing import Any
@@ -11,11 +10,10 @@ import SimpleITK as sitk
 from coronode.core.geometry import Grid, Volume, Voxels
 from coronode.core.refusal import Refusal
 from coronode.series.limits import size_problem
+from coronode.series.nifti import NiftiFile, UnsupportedNifti
 
-READERS = {".nii": "NiftiImageIO", ".nii.gz": "NiftiImageIO", ".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO"}
-NIFTI_TYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 64: "f8", 256: "i1", 512: "u2", 768: "u4", 1024: "i8", 1280: "u8"}
-NIFTI_HEADER_BYTES = 348
-CHUNK_BYTES = 1024**2
+NIFTI_SUFFIXES = (".nii", ".nii.gz")
+SUFFIXES = (*NIFTI_SUFFIXES, ".nrrd", ".nhdr")
 MAX_AXIS_ERROR = 1e-3
 DAMAGED = "it is damaged, cut short, or not what its name says"
 SHEARED = "its axes are not at right angles, as after a gantry tilt, so give the DICOM series instead"
@@ -24,22 +22,25 @@ sitk.ProcessObject.SetGlobalWarningDisplay(False)
 
 
 def is_volume_file(path: Path) -> bool:
-    return path.name.lower().endswith(tuple(READERS)) and not path.is_dir()
+    return path.name.lower().endswith(SUFFIXES) and not path.is_dir()
 
 
 def read_volume(path: Path) -> Volume:
     """The values and the axis order are the file's own."""
     if not is_volume_file(path):
-        raise _unreadable(path, f"its name must end in one of {', '.join(READERS)}")
+        raise _unreadable(path, f"its name must end in one of {', '.join(SUFFIXES)}")
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
-    reader.SetImageIO(next(io for suffix, io in READERS.items() if path.name.lower().endswith(suffix)))
+    is_nifti = path.name.lower().endswith(NIFTI_SUFFIXES)
+    reader.SetImageIO("NiftiImageIO" if is_nifti else "NrrdImageIO")
     try:
-        path.open("rb").close()
-        reader.ReadImageInformation()
-        grid = _checked_grid(reader, path)
-        is_nifti = reader.HasMetaDataKey("vox_offset")
-        voxels = _nifti_voxels(reader, path) if is_nifti else sitk.GetArrayFromImage(reader.Execute())
+        with path.open("rb") as file:
+            nifti = NiftiFile(file) if is_nifti else None
+            reader.ReadImageInformation()
+            grid = _checked_grid(reader, path)
+            voxels = nifti.read_voxels(grid.shape) if nifti else sitk.GetArrayFromImage(reader.Execute())
+    except UnsupportedNifti as error:
+        raise _unreadable(path, str(error)) from error
     except PermissionError as error:
         raise _unreadable(path, "this user may not open it") from error
     except (RuntimeError, OSError, EOFError, zlib.error) as error:
@@ -89,32 +90,6 @@ def _is_sheared(columns: Voxels) -> bool:
     products = columns.T @ columns
     lengths = np.sqrt(products.diagonal())
     return bool((abs(np.triu(products, 1)) > MAX_AXIS_ERROR * np.outer(lengths, lengths)).any())
-
-
-def _nifti_voxels(reader: Any, path: Path) -> Voxels:
-    """ITK would fill the rest of a truncated file with zeros, and report nothing."""
-    code, offset, slope, intercept = (
-        float(reader.GetMetaData(key)) for key in ("datatype", "vox_offset", "scl_slope", "scl_inter")
-    )
-    if int(code) not in NIFTI_TYPES:
-        raise _unreadable(path, "its voxels are not plain numbers")
-    voxels = np.empty(np.prod(reader.GetSize()), NIFTI_TYPES[int(code)])
-    with path.open("rb") as file, gzip.open(file) if file.peek(2).startswith(b"\x1f\x8b") else file as stream:
-        is_swapped = np.frombuffer(stream.read(4).ljust(4), np.int32)[0] != NIFTI_HEADER_BYTES
-        stream.seek(max(int(offset), NIFTI_HEADER_BYTES + 4))
-        buffer = voxels.data.cast("B")
-        if sum(stream.readinto(buffer[at : at + CHUNK_BYTES]) for at in range(0, len(buffer), CHUNK_BYTES)) < len(
-            buffer
-        ):
-            raise EOFError
-        stream.read(1)  # gzip checks its sum on reaching the end.
-    if is_swapped:
-        voxels.byteswap(inplace=True)
-    if slope != 0 and np.isfinite(slope) and (slope, intercept) != (1, 0):
-        voxels = voxels.astype(np.float32, copy=False)
-        voxels *= slope
-        voxels += intercept
-    return voxels
 
 
 def _to_image(volume: Volume) -> Any:

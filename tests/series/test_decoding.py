@@ -146,7 +146,7 @@ def test_pixels_that_are_cut_short_are_refused_by_name(tmp_path, syntax):
 
 def test_a_decoder_that_cannot_run_does_not_blame_the_file(tmp_path, monkeypatch):
     convert(write_datasets(series(), tmp_path)[:1], "dcmcrle")
-    monkeypatch.setenv("PYTHONHOME", str(tmp_path))
+    monkeypatch.setattr("sys.executable", peers.program("false"))
     with pytest.raises((ChildProcessError, BrokenPipeError)):
         loaded(tmp_path)
 

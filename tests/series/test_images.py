@@ -52,6 +52,13 @@ def test_scaled_values_are_read_as_itk_reads_them(tmp_path):
     np.testing.assert_array_equal(read_ct(path).voxels, sitk.GetArrayFromImage(sitk.ReadImage(path)))
 
 
+def test_a_big_endian_file(tmp_path):
+    fields = "i10s18sihcc8h3f4h8f3fhcc4f2i80s24s2h18f16s4s4s"
+    header = struct.pack(">" + fields, *struct.unpack_from("<" + fields, saved(tmp_path / "ct.nii").read_bytes()))
+    (tmp_path / "ct.nii").write_bytes(header + noise().voxels.astype(">i2").tobytes())
+    assert_same(read_ct(tmp_path / "ct.nii"), noise())
+
+
 def test_floats_are_rounded_and_nan_is_air(tmp_path):
     volume = Volume(noise().voxels + 0.3, noise().grid)
     volume.voxels[0, 0, :3] = np.nan, -3024, 1e9
@@ -95,6 +102,11 @@ def test_a_flipped_bit_is_refused(tmp_path):
         ((252, "<2h", 0, 0), "left and right are unknown"),
         ((304, "<f", 0.3), "right angles"),
         ((46, "<h", 1), "single slice"),
+        ((40, "<h", 99), "damaged"),
+        ((42, "<h", -5), "damaged"),
+        ((70, "<h", 128), "not plain numbers"),
+        ((0, "<i", 540), "NIfTI-2"),
+        ((0, "400s", b"text" * 100), "damaged"),
     ],
 )
 def test_a_header_that_cannot_be_used(tmp_path, capfd, patch, reason):
