@@ -21,7 +21,7 @@ SERIES_NUMBERS_PER_REVISION = 10
 
 _REQUIRED = (
     "PatientName PatientID PatientBirthDate PatientSex "
-    "StudyInstanceUID StudyDate StudyTime StudyID AccessionNumber ReferringPhysicianName"
+    "StudyDate StudyTime StudyID AccessionNumber ReferringPhysicianName"
 )
 _OPTIONAL = (
     "IssuerOfPatientID IssuerOfPatientIDQualifiersSequence IssuerOfAccessionNumberSequence StudyDescription "
@@ -44,12 +44,18 @@ class Series(NamedTuple):
 def item(**attributes: Any) -> Dataset:
     """A dataset from DICOM keywords."""
     dataset = Dataset()
-    dataset.update(attributes)
+    for keyword, value in attributes.items():
+        setattr(dataset, keyword, value)
     return dataset
 
 
 def code_item(code: Code) -> Dataset:
     return item(CodeValue=code.value, CodingSchemeDesignator=code.scheme_designator, CodeMeaning=code.meaning)
+
+
+def source_uid(source: Dataset, keyword: str) -> str:
+    """Some anonymisers remove UIDs that a result cannot do without."""
+    return str(source.get(keyword) or stable_uid(source.SOPInstanceUID, keyword))
 
 
 def instance_reference(instance: Dataset) -> Dataset:
@@ -117,13 +123,13 @@ def _equipment(model: str | None) -> Dataset:
         Manufacturer=SOFTWARE_NAME,
         ManufacturerModelName=SOFTWARE_NAME,
         DeviceSerialNumber="0",
-        DeviceUID=DEVICE_UID,
         SoftwareVersions=[__version__, model[:64].replace("\\", "/")] if model else __version__,
     )
 
 
 def _algorithm(model: str | None) -> Dataset:
     algorithm = _equipment(model)
+    algorithm.DeviceUID = DEVICE_UID
     algorithm.PurposeOfReferenceCodeSequence = [code_item(Code("109102", "DCM", "Processing Equipment"))]
     return algorithm
 
@@ -133,6 +139,9 @@ def _patient_and_study(source: Dataset) -> Dataset:
     for keyword in f"{_REQUIRED} {_OPTIONAL}".split():
         if source.get(keyword) and re.fullmatch(_VALID.get(keyword, "(?s).*"), str(source.get(keyword))):
             copy.add(_decoded(source[keyword]))
+    copy.StudyInstanceUID = source_uid(source, "StudyInstanceUID")
+    if copy.get("PatientIdentityRemoved") == "YES" and "DeidentificationMethodCodeSequence" not in copy:
+        copy.setdefault("DeidentificationMethod", "As for the source images")
     return copy
 
 

@@ -16,7 +16,15 @@ from coronode.core.seg_form import SegForm
 from coronode.core.segments import SEGMENTS, Segment, Structure
 from coronode.dicom_out import codes
 from coronode.dicom_out.frames import Frame, dense_frames, image_size, sparse_frames
-from coronode.dicom_out.header import SOFTWARE_NAME, Series, code_item, instance_references, item, new_instance
+from coronode.dicom_out.header import (
+    SOFTWARE_NAME,
+    Series,
+    code_item,
+    instance_references,
+    item,
+    new_instance,
+    source_uid,
+)
 from coronode.dicom_out.identity import Identity, stable_uid
 from coronode.dicom_out.seg_frames import add_binary_frames, add_labelmap_frames
 from coronode.series.scan import Scan
@@ -74,7 +82,7 @@ def build_chambers_seg(
 
 def tracking_uid(instance: Dataset, name: str) -> str:
     """Names one structure of one study, in the SEG, in the SR and in every revision."""
-    return stable_uid(instance.StudyInstanceUID, str(instance.get("PatientID") or ""), name)
+    return stable_uid(source_uid(instance, "StudyInstanceUID"), str(instance.get("PatientID") or ""), name)
 
 
 def _build(
@@ -119,11 +127,12 @@ def _image(subject: Subject, analysis: Analysis, scan: Scan) -> Dataset:
         ContentLabel=subject.name.upper().split()[0],
         ContentDescription="Automatic. Coronode is not a certified medical device.",
         ContentCreatorName=None,
-        FrameOfReferenceUID=source.get("FrameOfReferenceUID") or stable_uid(source.SeriesInstanceUID, "frame"),
+        FrameOfReferenceUID=source_uid(source, "FrameOfReferenceUID"),
         PositionReferenceIndicator=None,
         ReferencedSeriesSequence=[
             item(
-                SeriesInstanceUID=source.SeriesInstanceUID, ReferencedInstanceSequence=instance_references(scan.slices)
+                SeriesInstanceUID=source_uid(source, "SeriesInstanceUID"),
+                ReferencedInstanceSequence=instance_references(scan.slices),
             )
         ],
         Rows=rows,

@@ -1,10 +1,11 @@
 """The frames of a SEG: their pixels, and where each lies."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, MutableSequence, Sequence
 from functools import cache
 
 import numpy as np
 from pydicom import Dataset
+from pydicom.charset import convert_encodings, default_encoding
 from pydicom.dataelem import RawDataElement
 from pydicom.filebase import DicomBytesIO
 from pydicom.filewriter import write_sequence_item
@@ -31,7 +32,7 @@ def add_binary_frames(seg: Dataset, frames: Sequence[Frame], scan: Scan) -> None
     for number, frame in enumerate(frames):
         bits = frame.pixels + np.int64(number * area)  # Frames follow each other with no padding.
         np.bitwise_or.at(packed, bits >> 3, (1 << (bits & 7)).astype(np.uint8))
-    seg.update({"SegmentationType": "BINARY", "BitsAllocated": 1, "BitsStored": 1, "HighBit": 0})
+    seg.update(item(SegmentationType="BINARY", BitsAllocated=1, BitsStored=1, HighBit=0))
     seg.add_new("PixelData", "OB", packed.tobytes())
 
     planes = _planes(frames, scan)
@@ -53,7 +54,7 @@ def add_labelmap_frames(seg: Dataset, frames: Sequence[Frame], scan: Scan) -> No
         pixels[ranks[frame.slice_index], frame.pixels] = frame.label
     groups = [_frame_groups([rank], *plane) for rank, plane in enumerate(planes.values(), start=1)]
     _add_functional_groups(seg, groups, (_BY_POSITION,), scan)
-    seg.update({"SegmentationType": "LABELMAP", "BitsAllocated": 8, "BitsStored": 8, "HighBit": 7})
+    seg.update(item(SegmentationType="LABELMAP", BitsAllocated=8, BitsStored=8, HighBit=7))
     seg.add_new("PixelPaddingValue", "US", 0)
     shape = image_size(scan.slices[0]) if len(planes) == 1 else (-1, *image_size(scan.slices[0]))
     seg.compress(RLELossless, pixels.reshape(shape), encoding_plugin="pylibjpeg", generate_instance_uid=False)
@@ -71,6 +72,7 @@ def _add_functional_groups(
     seg.SharedFunctionalGroupsSequence = [_shared_groups(scan)]
     seg.PerFrameFunctionalGroupsSequence = groups
     seg.NumberOfFrames = len(groups)
+    _keep_encoded(seg, convert_encodings(seg.SpecificCharacterSet))
 
 
 def _shared_groups(scan: Scan) -> Dataset:
@@ -91,7 +93,7 @@ def _planes(frames: Sequence[Frame], scan: Scan) -> dict[int, tuple[RawDataEleme
 
     def describe(source: Slice) -> tuple[RawDataElement, RawDataElement]:
         image = slice_reference(source)
-        image.update({"PurposeOfReferenceCodeSequence": [purpose], "SpatialLocationsPreserved": "YES"})
+        image.update(item(PurposeOfReferenceCodeSequence=[purpose], SpatialLocationsPreserved="YES"))
         return (
             _encoded("PlanePositionSequence", item(ImagePositionPatient=_decimals(source.position))),
             _encoded("DerivationImageSequence", item(SourceImageSequence=[image], DerivationCodeSequence=[derivation])),
@@ -103,15 +105,20 @@ def _planes(frames: Sequence[Frame], scan: Scan) -> dict[int, tuple[RawDataEleme
 def _frame_groups(dimension_indices: list[int], *groups: RawDataElement) -> Dataset:
     content = _encoded("FrameContentSequence", item(DimensionIndexValues=dimension_indices))
     dataset = Dataset({group.tag: group for group in (content, *groups)})
-    dataset.set_original_encoding(False, True, "iso8859")  # so that pydicom writes the bytes as they are
+    _keep_encoded(dataset, default_encoding)
     return dataset
+
+
+def _keep_encoded(dataset: Dataset, character_set: str | MutableSequence[str]) -> None:
+    """Has pydicom write the encoded elements as they are, where it would parse them and encode them again."""
+    dataset.set_original_encoding(False, True, character_set)
 
 
 def _encoded(keyword: str, entry: Dataset) -> RawDataElement:
     """A sequence of one item, encoded once. Many frames share it, and encoding it for each would take seconds."""
     buffer = DicomBytesIO()
     buffer.is_implicit_VR, buffer.is_little_endian = False, True
-    write_sequence_item(buffer, entry, ["iso8859"])
+    write_sequence_item(buffer, entry, [default_encoding])
     value = buffer.getvalue()
     return RawDataElement(Tag(keyword), "SQ", len(value), value, 0, False, True)
 

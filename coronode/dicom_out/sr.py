@@ -1,7 +1,5 @@
 """The structured report, and the short one for a study that could not be analysed."""
 
-from collections.abc import Sequence
-
 from pydicom import Dataset
 from pydicom.uid import ComprehensiveSRStorage
 
@@ -12,15 +10,17 @@ from coronode.dicom_out.header import (
     DEVICE_UID,
     SOFTWARE_NAME,
     Series,
+    code_item,
     declare_character_set,
     instance_reference,
     instance_references,
     item,
     new_instance,
+    source_uid,
     uids_of,
 )
 from coronode.dicom_out.identity import Identity
-from coronode.dicom_out.sr_content import evaluations, measurement_groups, refusal_evaluations
+from coronode.dicom_out.sr_content import evaluations, measurements, refusal_evaluations
 from coronode.dicom_out.sr_items import CONTEXT, MODIFIES, code, container, text, uid
 from coronode.series.scan import Scan
 
@@ -31,18 +31,18 @@ def build_sr(
     """`seg` is what `build_seg` gave for this form. Each form has its own SR, since the SR points into the SEG."""
     source = scan.slices[0].header
     sr = _new_document(_series(form, "coronary report"), source, identity, analysis.model)
-    evidence = [_series_reference(source.SeriesInstanceUID, instance_references(scan.slices))]
+    evidence = [_series_reference(source_uid(source, "SeriesInstanceUID"), instance_references(scan.slices))]
     if seg is not None:
         evidence.append(_series_reference(seg.SeriesInstanceUID, [instance_reference(seg)]))
     sr.CurrentRequestedProcedureEvidenceSequence = [_study_reference(sr, evidence)]
-    _add_content(sr, measurement_groups(analysis, scan, seg), evaluations(analysis))
+    _add_content(sr, measurements(analysis, scan, seg), evaluations(analysis))
     return sr
 
 
 def build_refusal_sr(reason: str, header: Dataset, identity: Identity, form: SegForm = SegForm.BINARY) -> Dataset:
     """Tells the reader not to wait. `header` is that of any image in the study."""
     sr = _new_document(_series(form, "report: not analysed"), header, identity, None)
-    _add_content(sr, [], refusal_evaluations(reason))
+    _add_content(sr, None, refusal_evaluations(reason))
     return sr
 
 
@@ -59,7 +59,7 @@ def _new_document(series: Series, source: Dataset, identity: Identity, model: st
             VerificationFlag="UNVERIFIED",
             PreliminaryFlag="PRELIMINARY",
             ReferencedPerformedProcedureStepSequence=[],
-            PerformedProcedureCodeSequence=[],
+            PerformedProcedureCodeSequence=[code_item(codes.CORONARY_CTA)],
             CodingSchemeIdentificationSequence=[
                 item(CodingSchemeDesignator=codes.PRIVATE_SCHEME, CodingSchemeName=SOFTWARE_NAME)
             ],
@@ -72,19 +72,18 @@ def _new_document(series: Series, source: Dataset, identity: Identity, model: st
     return sr
 
 
-def _add_content(sr: Dataset, groups: Sequence[Dataset], evaluations: Dataset) -> None:
+def _add_content(sr: Dataset, measured: Dataset | None, evaluated: Dataset) -> None:
     context = [
         code(codes.LANGUAGE, codes.ENGLISH, MODIFIES),
         code(codes.OBSERVER_TYPE, codes.DEVICE, CONTEXT),
         uid(codes.DEVICE_UID, DEVICE_UID, CONTEXT),
         text(codes.DEVICE_NAME, SOFTWARE_NAME, CONTEXT),
-        code(codes.PROCEDURE_REPORTED, codes.CORONARY_CTA, MODIFIES),
+        code(codes.PROCEDURE_REPORTED, codes.CT_PROCEDURE, MODIFIES),
     ]
-    if groups:
-        measurements = container(codes.IMAGING_MEASUREMENTS, groups)
-        root = container(codes.MEASUREMENT_REPORT, [*context, measurements, evaluations], "1500")
+    if measured is not None:
+        root = container(codes.MEASUREMENT_REPORT, [*context, measured, evaluated], "1500")
     else:  # OHIF fails on a measurement report without measurements, and shows any other as text.
-        root = container(codes.ANALYSIS_REPORT, [*context, evaluations])
+        root = container(codes.ANALYSIS_REPORT, [*context, evaluated])
     del root.RelationshipType
     sr.update(root)
     declare_character_set(sr)

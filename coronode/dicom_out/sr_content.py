@@ -15,32 +15,32 @@ from coronode.core.segments import SEGMENTS
 from coronode.core.wording import as_reported, findings_text
 from coronode.dicom_out import codes
 from coronode.dicom_out.frames import locate
-from coronode.dicom_out.header import SOFTWARE_NAME, instance_reference, slice_reference
+from coronode.dicom_out.header import SOFTWARE_NAME, instance_reference, slice_reference, source_uid
 from coronode.dicom_out.seg import tracking_uid
 from coronode.dicom_out.sr_items import CONTEXT, MODIFIES, code, container, image, number, point, text, uid
 from coronode.series.scan import Scan
 
 
-def measurement_groups(analysis: Analysis, scan: Scan, seg: Dataset | None) -> list[Dataset]:
-    """Two groups with one tracking UID for each segment found: its sizes, and a point. No template holds both."""
+def measurements(analysis: Analysis, scan: Scan, seg: Dataset | None) -> Dataset | None:
+    """Two groups with one tracking UID for each segment found: its sizes, and a point. TID 1411 allows no point."""
     source = scan.slices[0].header
     groups = []
     for finding in analysis.arteries.findings:
         if finding.sizes is None or finding.point is None:
             continue
-        region = _segment_reference(finding, seg, source.SeriesInstanceUID)
-        sizes = [*_identification(finding, source), *region, *_measurements(as_reported(finding.sizes))]
-        sizes.append(text(codes.COMMENT, f"Status: {finding.status}"))  # for readers that show one group at a time
-        groups.append(container(codes.MEASUREMENT_GROUP, sizes, "1411" if region else "1501"))
-        place = [*_identification(finding, source), *_representative_point(finding.point, scan)]
-        groups.append(container(codes.MEASUREMENT_GROUP, place, "1410"))
-    return groups
+        names, sizes = _identification(finding, source), list(_sizes(as_reported(finding.sizes)))
+        place = _point_on_image(finding.point, scan)
+        if region := _segment_reference(finding, seg, source_uid(source, "SeriesInstanceUID")):
+            groups.append(container(codes.MEASUREMENT_GROUP, [*names, *region, *sizes], "1411"))
+            groups.append(container(codes.MEASUREMENT_GROUP, [*names, place], "1410"))
+        else:
+            groups.append(container(codes.MEASUREMENT_GROUP, [*names, place, *sizes], "1410"))
+    return container(codes.IMAGING_MEASUREMENTS, [*_algorithm(analysis.model), *groups]) if groups else None
 
 
 def evaluations(analysis: Analysis) -> Dataset:
     arteries = analysis.arteries
     return _evaluations(
-        analysis.model,
         text(codes.FINDINGS, findings_text(analysis)),
         code(codes.DOMINANCE, codes.DOMINANCES[arteries.dominance]),
         *(code(codes.segment_code(finding.segment), codes.STATUSES[finding.status]) for finding in arteries.findings),
@@ -52,17 +52,18 @@ def evaluations(analysis: Analysis) -> Dataset:
 
 def refusal_evaluations(reason: str) -> Dataset:
     findings = f"The coronary arteries were not analysed automatically. {reason}"
-    return _evaluations(None, text(codes.FINDINGS, findings), text(codes.REFUSAL_REASON, reason))
+    return _evaluations(text(codes.FINDINGS, findings), text(codes.REFUSAL_REASON, reason))
 
 
-def _evaluations(model: str | None, *items: Dataset) -> Dataset:
-    algorithm = [
-        text(codes.ALGORITHM_NAME, SOFTWARE_NAME, MODIFIES),
-        text(codes.ALGORITHM_VERSION, __version__, MODIFIES),
-    ]
+def _evaluations(*items: Dataset) -> Dataset:
+    return container(codes.QUALITATIVE_EVALUATIONS, [*items, text(codes.COMMENT, DISCLAIMER)])
+
+
+def _algorithm(model: str | None) -> Iterator[Dataset]:
+    yield text(codes.ALGORITHM_NAME, SOFTWARE_NAME, MODIFIES)
+    yield text(codes.ALGORITHM_VERSION, __version__, MODIFIES)
     if model:
-        algorithm.append(text(codes.ALGORITHM_PARAMETERS, model, MODIFIES))
-    return container(codes.QUALITATIVE_EVALUATIONS, [*algorithm, *items, text(codes.COMMENT, DISCLAIMER)])
+        yield text(codes.ALGORITHM_PARAMETERS, model, MODIFIES)
 
 
 def _images_used(source: Source) -> Iterator[Dataset]:
@@ -85,7 +86,7 @@ def _identification(finding: Finding, source: Dataset) -> list[Dataset]:
 
 
 def _segment_reference(finding: Finding, seg: Dataset | None, source_series_uid: str) -> list[Dataset]:
-    """Empty for a segment with no lumen on any source slice, such as one that is stented throughout."""
+    """Empty for a segment that was followed but has no lumen on any source slice."""
     numbers = {} if seg is None else {segment.TrackingID: segment.SegmentNumber for segment in seg.SegmentSequence}
     name = SEGMENTS[finding.segment].name
     if seg is None or name not in numbers:
@@ -95,7 +96,7 @@ def _segment_reference(finding: Finding, seg: Dataset | None, source_series_uid:
     return [image(codes.REFERENCED_SEGMENT, reference), uid(codes.SOURCE_SERIES, source_series_uid)]
 
 
-def _measurements(sizes: Sizes) -> Iterator[Dataset]:
+def _sizes(sizes: Sizes) -> Iterator[Dataset]:
     yield number(codes.LENGTH, sizes.length_mm, codes.MILLIMETRE)
     if sizes.mean_diameter_mm is not None:
         diameter = number(codes.LUMEN_DIAMETER, sizes.mean_diameter_mm, codes.MILLIMETRE)
@@ -104,7 +105,7 @@ def _measurements(sizes: Sizes) -> Iterator[Dataset]:
     yield number(codes.VOLUME, sizes.volume_mm3, codes.CUBIC_MILLIMETRE)
 
 
-def _representative_point(position: Point, scan: Scan) -> list[Dataset]:
+def _point_on_image(position: Point, scan: Scan) -> Dataset:
     nearest, row, column = locate(position, scan.slices)
     on_image = image(codes.SOURCE_OF_MEASUREMENT, slice_reference(nearest), "SELECTED FROM")
-    return [code(codes.GEOMETRIC_PURPOSE, codes.REPRESENTATIVE_POINT), point(codes.IMAGE_REGION, row, column, on_image)]
+    return point(codes.IMAGE_REGION, row, column, on_image)

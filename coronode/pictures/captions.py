@@ -5,7 +5,7 @@ from coronode.core.wording import images_used
 from coronode.pictures.canvas import GREY, HEADING_SIZE, MARGIN, Canvas, wrapped
 
 HEADER_HEIGHT = 48
-TREE_LEGEND = "Dashed white: not assessable. Dimmed: behind the heart."
+TREE_LEGEND = "Dashed: not assessable. Grey: unnamed branch. The heart is transparent."
 
 
 def draw_heading(canvas: Canvas, title: str, analysis: Analysis) -> None:

@@ -19,4 +19,6 @@ def draw_pages(analysis: Analysis, ct: Volume) -> list[Picture]:
 
 def _named_vessels(analysis: Analysis) -> list[Centerline]:
     by_vessel = {line.vessel: line for line in analysis.arteries.centerlines if len(line.points) > 1}
+    if by_vessel.keys() & {"LAD", "Cx"}:  # Their pages start with the left main.
+        by_vessel.pop("LM", None)
     return [by_vessel[vessel] for vessel in PAGE_ORDER if vessel in by_vessel]

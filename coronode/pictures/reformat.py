@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from coronode.core.geometry import Floats, Points, Volume
-from coronode.pictures.stretches import distances_along
+from coronode.pictures.stretches import distances_along, unit
 
 RUN_OUT_MM = 8  # beyond both ends, to show the parent vessel and whether the lumen really ends
 OUTSIDE_HU = -1024
@@ -49,32 +49,35 @@ def crosswise_directions(points: Points) -> Floats:
 
 def curved(points: Points, direction: Floats) -> Surface:
     """All lines are parallel, so the vessel keeps its bends and its surroundings keep their shape."""
-    path = _run_out(points, _tangents(points))
+    tangents = _tangents(points)
+    path = _run_out(points, unit(tangents - np.outer(tangents @ direction, direction)))
     xs = path @ direction
     ys = distances_along(path - xs[:, None] * direction)
     return Surface(path, np.broadcast_to(direction, path.shape), xs - (xs.min() + xs.max()) / 2, ys)
 
 
-def straightened(points: Points, direction: Floats) -> tuple[Surface, Surface]:
-    """Each line is normal to the vessel, and turns as little as it can. The second surface is at 90 degrees."""
+def straightened(points: Points, directions: Floats) -> tuple[Surface, Surface]:
+    """Each line is normal to the vessel, and turns as little as it can. The two surfaces are 90 degrees apart."""
     tangents = _tangents(points)
     path, tangents = _run_out(points, tangents), np.pad(tangents, ((1, 1), (0, 0)), "edge")
     normals = np.empty_like(path)
-    # Where the vessel is most nearly normal to `direction`, both kinds of reformat cut it alike.
-    start = int(np.argmin(np.abs(tangents @ direction)))
+    # Where the vessel is most nearly normal to the first direction, both kinds of reformat cut it alike.
+    start = int(np.argmin(np.abs(tangents @ directions[0])))
     for indices in (range(start, len(path)), range(start, -1, -1)):
-        normal = direction
+        normal = directions[0]
         for index in indices:
             normal = normal - (normal @ tangents[index]) * tangents[index]
             normals[index] = normal = normal / np.linalg.norm(normal)
+    binormals = np.cross(tangents, normals)
+    binormals *= np.copysign(1, binormals[start] @ directions[1])
     xs, ys = np.zeros(len(path)), distances_along(path)
-    return Surface(path, normals, xs, ys), Surface(path, np.cross(tangents, normals), xs, ys)
+    return Surface(path, normals, xs, ys), Surface(path, binormals, xs, ys)
 
 
 def _tangents(points: Points) -> Points:
     step_mm = distances_along(points)[-1] / (len(points) - 1)
     tangents = ndimage.gaussian_filter1d(np.gradient(points, axis=0), TANGENT_SMOOTHING_MM / step_mm, axis=0)
-    return np.asarray(tangents / np.linalg.norm(tangents, axis=1, keepdims=True))
+    return unit(tangents)
 
 
 def _run_out(points: Points, tangents: Points) -> Points:

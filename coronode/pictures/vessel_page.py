@@ -23,7 +23,7 @@ from coronode.pictures.captions import HEADER_HEIGHT, draw_heading
 from coronode.pictures.picture import Picture
 from coronode.pictures.profile import draw_profile
 from coronode.pictures.reformat import Surface, crosswise_directions, curved, straightened
-from coronode.pictures.stretches import segment_stretches, unassessable_stretches
+from coronode.pictures.stretches import segment_stretches, unassessable_stretches, unit
 
 PANEL_TOP = HEADER_HEIGHT + LINE_HEIGHT
 PANEL_HEIGHT = PAGE_HEIGHT - PANEL_TOP - FOOTER_HEIGHT - LINE_HEIGHT
@@ -54,7 +54,7 @@ class Window(NamedTuple):
 def draw_vessel_page(centerline: Centerline, analysis: Analysis, ct: Volume) -> Picture:
     window = Window.for_arteries(analysis.arteries.centerlines, ct)
     directions = crosswise_directions(centerline.points)
-    straight = straightened(centerline.points, directions[0])
+    straight = straightened(centerline.points, directions)
     scale = min(MAX_PIXELS_PER_MM, PANEL_HEIGHT / straight[0].ys[-1])
     panels = [
         *(_curved_panel(centerline, direction, scale, ct, window) for direction in directions),
@@ -133,5 +133,4 @@ def _in_pixels(surface: Surface, width: int, scale: float) -> Floats:
 
 
 def _normals(course: Floats) -> Floats:
-    tangents = np.gradient(course, axis=0)
-    return np.asarray(tangents[:, ::-1] * [1, -1] / np.linalg.norm(tangents, axis=1, keepdims=True))
+    return unit(np.gradient(course, axis=0)[:, ::-1] * [1, -1])
