@@ -4,9 +4,13 @@ import sys
 
 import typer
 
+from coronode.cli.check import check
+from coronode.cli.jobs import jobs
 from coronode.cli.label import label
 from coronode.cli.phantom import phantom
 from coronode.cli.run import run
+from coronode.cli.serve import serve
+from coronode.cli.worker import worker
 from coronode.core.refusal import Refusal
 
 EXIT_REFUSED = 3
@@ -20,6 +24,10 @@ app = typer.Typer(
 app.command()(run)
 app.command()(label)
 app.command()(phantom)
+app.command()(serve)
+app.command()(worker)
+app.add_typer(jobs, name="jobs")
+app.command()(check)
 
 
 def main() -> None:

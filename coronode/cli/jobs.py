@@ -1,0 +1,120 @@
+"""`coronode jobs`: what has become of each study, and what to do about it."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from coronode.cli.node_options import EXIT_FAULT, ConfigFile, DataFolder, plain_errors, settings_from
+from coronode.pipeline.node.state import State
+
+if TYPE_CHECKING:
+    from coronode.config.settings import Settings
+    from coronode.pipeline.node.office import Office
+
+StudyName = Annotated[str, typer.Argument(metavar="STUDY", help="Its id, accession number or Study Instance UID.")]
+
+jobs = typer.Typer(help="List, show, retry, resend and delete a node's studies.")
+
+
+@jobs.callback(invoke_without_command=True)
+def _start(context: typer.Context, config: ConfigFile = None, data_dir: DataFolder = None) -> None:
+    context.obj = config, data_dir  # They may stand before the subcommand or after it.
+    if context.invoked_subcommand is None:
+        list_studies(context)
+
+
+@jobs.command("list")
+def list_studies(
+    context: typer.Context,
+    search: Annotated[str, typer.Argument(help="Part of an accession number, or a patient ID.")] = "",
+    state: Annotated[State | None, typer.Option(help="Only the studies in this state.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=1_000_000, help="How many of the newest to list.")] = 50,
+    config: ConfigFile = None,
+    data_dir: DataFolder = None,
+) -> None:
+    """The newest studies, and each destination's health. This is the default."""
+    from coronode.cli.jobs_text import show_studies
+
+    with _office(context, config, data_dir) as office:
+        show_studies(office.studies(search, state, limit), office.count(search, state), office.overview())
+
+
+@jobs.command()
+def show(context: typer.Context, study: StudyName, config: ConfigFile = None, data_dir: DataFolder = None) -> None:
+    """One study: its reason, its results with their timings, and every object sent."""
+    from coronode.cli.jobs_text import show_study
+
+    with _office(context, config, data_dir) as office:
+        show_study(office.study(study), office)
+
+
+@jobs.command()
+def retry(context: typer.Context, study: StudyName, config: ConfigFile = None, data_dir: DataFolder = None) -> None:
+    """Analyse a study again. Only another outcome, or other weights, give a revision."""
+    with _office(context, config, data_dir) as office:
+        office.retry(study)
+    typer.echo("The node will analyse it again.")
+
+
+@jobs.command()
+def resend(
+    context: typer.Context,
+    study: StudyName,
+    to: Annotated[str | None, typer.Option(help="One destination's name. All of them unless set.")] = None,
+    config: ConfigFile = None,
+    data_dir: DataFolder = None,
+) -> None:
+    """Send a study's latest result again, with the same UIDs."""
+    with _office(context, config, data_dir) as office:
+        typer.echo(f"Objects that the node will send: {office.resend(study, to)}.")
+
+
+@jobs.command()
+def delete(
+    context: typer.Context,
+    study: StudyName,
+    force: Annotated[bool, typer.Option("--force", help="Even if a result has not been delivered.")] = False,
+    config: ConfigFile = None,
+    data_dir: DataFolder = None,
+) -> None:
+    """Delete a study's images, its results and the patient's details."""
+    with _office(context, config, data_dir) as office:
+        office.delete(study, force)
+    typer.echo("Deleted.")
+
+
+@jobs.command()
+def requeue(
+    context: typer.Context,
+    worker: Annotated[str, typer.Argument(help="Its name, as `coronode jobs` shows it.")],
+    config: ConfigFile = None,
+    data_dir: DataFolder = None,
+) -> None:
+    """Give the jobs of a worker that will not return to the others."""
+    from coronode.pipeline.node.queue import JobQueue
+
+    with _office(context, config, data_dir), closing(JobQueue(_settings(context, config, data_dir))) as queue:
+        typer.echo(f"Jobs requeued: {queue.requeue_jobs_of(worker)}.")
+
+
+def _settings(context: typer.Context, config: Path | None, data_dir: Path | None) -> "Settings":
+    earlier_config, earlier_data_dir = context.obj
+    # CORONODE_CONFIG fills both places, and a flag in either goes before it.
+    is_flag = getattr(context.get_parameter_source("config"), "name", None) == "COMMANDLINE"
+    return settings_from(config if is_flag else earlier_config, data_dir or earlier_data_dir)
+
+
+@contextmanager
+def _office(context: typer.Context, config: Path | None, data_dir: Path | None) -> Iterator["Office"]:
+    from coronode.pipeline.node.office import NoSuchStudy, NotPossible, Office
+
+    settings = _settings(context, config, data_dir)
+    try:
+        with plain_errors():
+            yield Office(settings)
+    except (NoSuchStudy, NotPossible) as error:
+        typer.echo(error, err=True)
+        raise typer.Exit(EXIT_FAULT) from None

@@ -1,0 +1,78 @@
+"""The studies of a node, for a terminal."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+import typer
+
+from coronode.pipeline.node.office import DestinationHealth, Office, Overview
+from coronode.pipeline.node.records import Result, Study
+
+COLUMNS = "{:<16}  {:<19}  {:<16}  {:>6}  {:<9}  {}"  # One line a study, however long, so that grep finds it.
+
+
+def show_studies(studies: list[Study], total: int, overview: Overview) -> None:
+    typer.echo(COLUMNS.format("STUDY", "RECEIVED", "ACCESSION", "IMAGES", "STATE", "NOTES"))
+    for study in studies:
+        cells = study.id, _time(study.first_received_at), study.accession or "-", study.image_count, study.state
+        typer.echo(COLUMNS.format(*cells, " ".join(_notes(study))).rstrip())
+    warning = "" if overview.has_room else " New images are turned away."
+    typer.echo(f"\n{len(studies)} of {total} studies. {overview.free_bytes / 1e9:.1f} GB free.{warning}")
+    for destination in overview.destinations:
+        typer.echo(_health(destination))
+
+
+def show_study(study: Study, office: Office) -> None:
+    facts = {
+        "Study": study.id,
+        "State": " ".join((f"{study.state}.", *_notes(study))),
+        "Patient": f"{study.patient_name} ({study.patient_id})",
+        "Accession": study.accession,
+        "Description": study.description,
+        "Study UID": study.study_uid,
+        "Received": f"{_time(study.first_received_at)} to {_time(study.last_received_at)}, from {study.caller}",
+        "CT images": f"{study.image_count}{'' if study.has_files else ', deleted'}",
+    }
+    for name, value in facts.items():
+        typer.echo(f"{name:<12} {value}")
+    for result in study.results:
+        typer.echo("\n" + "\n  ".join(_result_lines(result, office)))
+
+
+def _notes(study: Study) -> Iterator[str]:
+    if study.worker:
+        yield f"On worker {study.worker}."
+    if study.reason:
+        yield study.reason
+    if study.released and study.released[-1].revision > 1:
+        yield f"Revision {study.released[-1].revision}."
+    if study.undelivered:
+        yield f"Undelivered objects: {study.undelivered}."
+    if any(result.is_kept for result in study.results):
+        yield "Kept, with no destination."
+
+
+def _result_lines(result: Result, office: Office) -> Iterator[str]:
+    release = f"released {_time(result.released_at)}" if result.released_at else "held until the study is quiet"
+    yield f"Revision {result.revision}, {release}"
+    yield f"Refused: {result.refusal}" if result.refusal else f"From {result.series}"
+    yield f"By {result.software}"
+    yield f"Took {result.made_at - result.started_at:.1f} s"
+    yield from (f"{seconds:6.1f} s  {stage}" for stage, seconds in result.stages_s.items())
+    yield f"Files in {folder}" if (folder := office.folder(result)).is_dir() else "Its files are deleted"
+    for each in result.deliveries:
+        state = f"sent {_time(each.sent_at)}" if each.sent_at else f"{each.state}. {each.error}"
+        yield f"{each.file} to {each.destination}: {state}".rstrip()
+
+
+def _health(destination: DestinationHealth) -> str:
+    if not destination.is_reachable:
+        state = "unreachable"
+    else:
+        state = f"last took an object {_time(destination.last_sent_at)}" if destination.last_sent_at else "nothing sent"
+    counts = f"{destination.waiting} waiting, {destination.refused} refused"
+    return f"{destination.name}: {state}; {counts}. {destination.error}".rstrip()
+
+
+def _time(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M:%S}"

@@ -1,0 +1,93 @@
+"""Sends objects to a DICOM peer by C-STORE."""
+
+import socket
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import cast
+
+from pydicom import Dataset, uid
+from pynetdicom import AE, build_context, evt
+from pynetdicom.association import Association
+from pynetdicom.pdu_primitives import A_ASSOCIATE
+from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
+
+from coronode.config.destination import Destination
+from coronode.dicom_out.undelivered import Refused, Undelivered, Unreachable
+from coronode.series.stack import printable
+
+CONNECT_TIMEOUT_S = 10.0
+LABELMAP_STORAGE = uid.UID("1.2.840.10008.5.1.4.1.1.66.7")
+PLAIN_SYNTAXES = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
+OUT_OF_RESOURCES = range(0xA700, 0xA800)
+
+
+def proposed_syntaxes(sop_class: uid.UID) -> tuple[uid.UID, ...]:
+    return (uid.RLELossless, *PLAIN_SYNTAXES) if sop_class == LABELMAP_STORAGE else PLAIN_SYNTAXES
+
+
+class StoreLink:
+    def __init__(self, association: Association) -> None:
+        self._association = association
+
+    def accepts(self, sop_class: uid.UID) -> bool:
+        return bool(self._accepted_syntaxes(sop_class))
+
+    def send(self, dataset: Dataset) -> None:
+        if not self._association.is_established:
+            raise Undelivered("It closed the association.")
+        syntax = dataset.file_meta.TransferSyntaxUID
+        if syntax.is_compressed and syntax not in self._accepted_syntaxes(dataset.SOPClassUID):
+            dataset.decompress(generate_instance_uid=False)
+        answer = self._association.send_c_store(dataset)
+        if "Status" not in answer:
+            raise Undelivered("It aborted the association, or did not answer in time.")
+        if code_to_category(answer.Status) not in (STATUS_SUCCESS, STATUS_WARNING):
+            failure = Undelivered if answer.Status in OUT_OF_RESOURCES else Refused
+            raise failure(printable(f"It answered with status {answer.Status:04X}. {answer.get('ErrorComment') or ''}"))
+
+    def _accepted_syntaxes(self, sop_class: uid.UID) -> list[uid.UID]:
+        contexts = self._association.accepted_contexts
+        return [context.transfer_syntax[0] for context in contexts if context.abstract_syntax == sop_class]
+
+
+@contextmanager
+def associate(destination: Destination, calling_title: str, sop_classes: Iterable[uid.UID]) -> Iterator[StoreLink]:
+    entity = AE(calling_title)
+    entity.connection_timeout = min(CONNECT_TIMEOUT_S, destination.timeout_s)
+    entity.acse_timeout = entity.dimse_timeout = entity.network_timeout = destination.timeout_s
+    title, host, port = destination.peer
+    connected = []
+
+    def tune(event: evt.Event) -> None:
+        """Without a timeout, a peer that stops reading would block us for good."""
+        connection = cast(socket.socket, event.assoc.dul.socket and event.assoc.dul.socket.socket)
+        connection.settimeout(destination.timeout_s)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        connected.append(True)
+
+    try:
+        association = entity.associate(
+            host,
+            port,
+            [build_context(each, syntax) for each in set(sop_classes) for syntax in proposed_syntaxes(each)],
+            ae_title=title,
+            tls_args=(destination.tls.context(), host) if destination.tls else None,
+            evt_handlers=[(evt.EVT_CONN_OPEN, tune)],
+        )
+    except OSError as error:
+        raise Unreachable(f"Cannot connect to {host}:{port}: {error.strerror}.") from None
+    if not association.is_established and not association.rejected_contexts:
+        raise Unreachable(_why_not(association, destination, bool(connected)))
+    try:
+        yield StoreLink(association)
+    finally:
+        association.release()
+
+
+def _why_not(association: Association, destination: Destination, has_connected: bool) -> str:
+    _, host, port = destination.peer
+    if association.is_rejected:
+        return f"It rejected the association: {cast(A_ASSOCIATE, association.acceptor.primitive).reason_str}."
+    if has_connected:
+        return f"{host}:{port} took the connection, but opened no association. Check its TLS settings and its log."
+    return f"Cannot connect to {host}:{port}{', or its certificate is not trusted' if destination.tls else ''}."

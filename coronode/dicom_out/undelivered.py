@@ -1,0 +1,13 @@
+"""The ways in which sending an object fails. Each message is for the administrator, and names no patient."""
+
+
+class Undelivered(Exception):
+    """This object was not stored, and may well be on the next try."""
+
+
+class Refused(Undelivered):
+    """The destination does not want this object."""
+
+
+class Unreachable(Undelivered):
+    """The destination takes nothing at present."""

@@ -1,0 +1,20 @@
+"""What a worker tells its supervisor, in shared memory, so that it can be read when the worker is dead or stuck."""
+
+import ctypes
+from enum import IntEnum
+
+MAX_LAST_WORDS_BYTES = 500
+
+
+class Exit(IntEnum):
+    FAULT = 70
+    DISK_FULL = 75
+    BAD_SETUP = 78
+
+
+class Vitals(ctypes.Structure):
+    _fields_ = (
+        ("is_ready", ctypes.c_bool),
+        ("free_at", ctypes.c_double),  # when it was last alive and without a job, by `time.monotonic`
+        ("last_words", ctypes.c_char * MAX_LAST_WORDS_BYTES),
+    )

@@ -1,0 +1,126 @@
+"""The process that runs jobs. Any fault ends it, so that no job inherits a broken state from another."""
+
+import errno
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NoReturn
+
+from dbos import DBOS, DBOSPortableJSONSerializer
+from sqlalchemy.exc import SQLAlchemyError
+
+from coronode.config.loading import SetupError
+from coronode.config.settings import Settings
+from coronode.pipeline.node.analyzer import Analyzer, LoadAnalyzer
+from coronode.pipeline.node.job import Job, Outcome
+from coronode.pipeline.node.logs import start_logging, where
+from coronode.pipeline.node.queue import APPLICATION, JOB_FORMAT, OUTCOME_EVENT, QUEUE, WORKFLOW, queue_url
+from coronode.pipeline.node.vitals import MAX_LAST_WORDS_BYTES, Exit, Vitals
+from coronode.scp.spool import Spool
+
+MAX_RECOVERIES = 10  # for a job that takes its supervisor down too, so that no one counts the failure
+PULSE_S = 1.0
+DISK_FULL_ERRORS = (errno.ENOSPC, errno.EDQUOT)
+
+log = logging.getLogger(__name__)
+
+
+def run_worker(settings: Settings, name: str, load_analyzer: LoadAnalyzer, vitals: Vitals) -> None:
+    os.setsid()  # Its decoders die with it, and Ctrl-C reaches the supervisor alone.
+    threading.Thread(target=_die_with_supervisor, daemon=True).start()
+    start_logging()
+    worker = _Worker(settings, name, vitals)
+    with worker.fatal_faults():
+        analyzer = load_analyzer(settings.analysis)
+        worker.launch(analyzer)
+    log.info("Worker %s is ready, with %s.", name, analyzer.software)
+    worker.watch()
+
+
+def _die_with_supervisor() -> None:
+    supervisor = multiprocessing.parent_process()
+    assert supervisor
+    supervisor.join()
+    os.killpg(0, signal.SIGKILL)
+
+
+class _Worker:
+    def __init__(self, settings: Settings, name: str, vitals: Vitals) -> None:
+        self._settings, self._name, self._vitals = settings, name, vitals
+        self._busy = threading.Lock()
+
+    def launch(self, analyzer: Analyzer) -> None:
+        from coronode.pipeline.node.examiner import Examiner  # slow to import, and the supervisor has no use for it
+
+        DBOS(
+            config={
+                "name": APPLICATION,
+                "system_database_url": queue_url(self._settings),
+                "application_version": JOB_FORMAT,
+                "executor_id": self._name,
+                "serializer": DBOSPortableJSONSerializer(),
+                "sys_db_pool_size": 4,
+                "log_level": "WARNING",
+            }
+        )
+
+        @DBOS.step()
+        def examine(examiner: Examiner) -> str:
+            with self.fatal_faults():
+                return examiner.examine().model_dump_json()
+
+        @DBOS.step()
+        def draw(examiner: Examiner, outcome: str) -> None:
+            with self.fatal_faults():
+                examiner.draw(Outcome.model_validate_json(outcome))
+
+        @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=MAX_RECOVERIES)
+        def study(job: str) -> None:
+            with self._busy:
+                self._vitals.free_at = time.monotonic()
+                examiner = Examiner(Job.model_validate_json(job), Spool(self._settings.data_dir), analyzer)
+                outcome = examine(examiner)
+                DBOS.set_event(OUTCOME_EVENT, outcome)
+                draw(examiner, outcome)
+
+        DBOS.listen_queues([QUEUE])
+        self._vitals.free_at, self._vitals.is_ready = time.monotonic(), True
+        DBOS.launch()
+
+    def watch(self) -> NoReturn:
+        """Shows that it is alive, and resumes a job that DBOS dropped because it could not write to its database."""
+        unattended: set[str] = set()
+        while True:
+            time.sleep(PULSE_S)
+            before, unattended = unattended, set()
+            if self._busy.locked():
+                continue
+            with suppress(SQLAlchemyError):
+                self._vitals.free_at = time.monotonic()
+                mine = DBOS.list_workflows(executor_id=self._name, status="PENDING", load_input=False)
+                unattended = {workflow.workflow_id for workflow in mine}
+                if unattended & before and not self._busy.locked():
+                    DBOS.resume_workflows(list(unattended & before), queue_name=QUEUE)
+
+    @contextmanager
+    def fatal_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except SetupError as error:
+            self._exit(Exit.BAD_SETUP, str(error))
+        except MemoryError:
+            self._exit(Exit.FAULT, "The worker ran out of memory.")
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno in DISK_FULL_ERRORS:
+                self._exit(Exit.DISK_FULL, "The disk is full.")
+            log.error("Worker %s failed with %s", self._name, where(error))
+            self._exit(Exit.FAULT, f"The worker failed with {type(error).__name__}: {error}")
+
+    def _exit(self, status: Exit, last_words: str) -> NoReturn:
+        self._vitals.last_words = last_words.encode(errors="replace")[:MAX_LAST_WORDS_BYTES]
+        os._exit(status)
