@@ -15,6 +15,7 @@ from coronode.core.geometry import Floats, Grid, Point, Points, Volume
 from coronode.core.segments import Structure
 
 SPACING_MM = 1.5
+TIE_BREAK_MM = 1e-3  # A point midway between two voxels would otherwise go by the axis order.
 FAR_MM = 60.0  # No rule tells greater distances apart.
 CONTACT_MM = 3.0
 ROOT_LENGTH_MM = 35.0
@@ -60,7 +61,10 @@ class Chambers:
     def from_labels(cls, heart: Volume) -> Self | None:
         """None unless the four chambers and the aorta are there: part of a heart misleads more than it helps."""
         grid = Grid.around(heart.grid.corners, SPACING_MM)
-        to_source = np.linalg.inv(heart.grid.affine) @ grid.affine
+        affine = heart.grid.affine.copy()
+        affine[:3, 3] += TIE_BREAK_MM
+        heart = Volume(heart.voxels, Grid(heart.grid.shape, affine))
+        to_source = np.linalg.inv(affine) @ grid.affine
         voxels = ndimage.affine_transform(heart.voxels, to_source, output_shape=grid.shape, order=0)
         padded = np.pad(voxels, 1)
         at_edge = np.zeros(grid.shape, bool)

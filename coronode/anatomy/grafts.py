@@ -46,7 +46,7 @@ def _last_climb(tree: Tree, leaf: int) -> Nodes:
     path = tree.path(leaf)
     path = path[tree.points[path, 2].argmin() :]
     forks = [tree.parents[node] for node in tree.side_branches(path) if tree.downstream_mm3[node] >= MIN_RUNOFF_MM3]
-    return path[path > max(forks, default=path[0])]
+    return np.asarray(path[path > max(forks, default=path[0])])
 
 
 def _could_be_graft(tree: Tree, nodes: Nodes) -> bool:

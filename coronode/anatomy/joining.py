@@ -15,6 +15,7 @@ from coronode.core.geometry import Point, Points
 MAX_GAP_MM = 30.0
 MAX_SIDE_GAP_MM = 12.0
 MAX_TURN_DEGREES = 75  # between either end and the line across the gap
+MAX_SIDE_TURN_DEGREES = 30
 TURN_COST = 3.0  # At 48 degrees on each side, a gap counts three times its length.
 SIDE_COST = 2.0
 LEAD_IN_MM = 2.0  # The line across a very short gap has no direction of its own.
@@ -94,9 +95,9 @@ def _joins(tree: Tree, first: int, pieces: list[Piece], course: Field) -> Iterat
     tips = tree.leaves[tree.leaves >= first]
     headings = np.array([tree.heading(tip) for tip in tips])
     for piece in pieces:
-        gaps, nearest = finder.query(piece.ends.points, distance_upper_bound=MAX_GAP_MM)
-        for end in np.flatnonzero(np.isfinite(gaps)):
-            point, inward = piece.ends.points[end], piece.ends.inward[end]
+        gaps, nearest = finder.query(piece.inlets.points, distance_upper_bound=MAX_GAP_MM)
+        for end in np.flatnonzero(np.isfinite(gaps)).tolist():
+            point, inward = piece.inlets.points[end], piece.inlets.inward[end]
             in_reach = norm(tree.points[tips] - point) <= MAX_GAP_MM
             starts = [(tip, heading, 1.0) for tip, heading in zip(tips[in_reach], headings[in_reach], strict=True)]
             if gaps[end] <= MAX_SIDE_GAP_MM:
@@ -111,12 +112,15 @@ def _side_start(tree: Tree, nearest: int, point: Point, inward: Point) -> list[t
     upstream = tree.path(nearest)[-round(MAX_SIDE_GAP_MM / NODE_SPACING_MM) :]
     chords = point - tree.points[upstream]
     node = upstream[(norm(chords) * (1 + TURN_COST * (1 - unit(chords) @ inward))).argmin()]
+    leaving = unit(point - tree.points[node] + LEAD_IN_MM * inward)
     with_flow = tree.heading(node) @ inward > -0.3 and tree.radii[node] > 0
-    return [(node, unit(point - tree.points[node]), SIDE_COST)] if with_flow else []
+    # A vein runs alongside; a branch points back at its parent.
+    points_back = leaving @ inward >= np.cos(np.radians(MAX_SIDE_TURN_DEGREES))
+    return [(node, leaving, SIDE_COST)] if with_flow and points_back else []
 
 
 def _join(tree: Tree, node: int, leaving: Point, piece: Piece, end: int, factor: float, course: Field) -> Join | None:
-    start, point, inward = tree.points[node], piece.ends.points[end], piece.ends.inward[end]
+    start, point, inward = tree.points[node], piece.inlets.points[end], piece.inlets.inward[end]
     chord = unit(point - start + LEAD_IN_MM * (leaving + inward))
     cosines = np.array([leaving @ chord, inward @ chord])
     factor *= 1 + TURN_COST * (1 - cosines).sum()

@@ -1,7 +1,7 @@
 """Where blood enters the trees, when there is only a mask to tell."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -22,6 +22,8 @@ TAKEOFF = {Side.LEFT: unit([1.0, 0.0, -0.3]), Side.RIGHT: unit([-0.6, -0.7, -0.4
 LEFT_TO_RIGHT_OSTIUM_MM = np.array([-15.0, -25.0, -10.0])  # across a root about 30 mm wide
 OSTIUM_SCATTER_MM = np.array([20.0, 20.0, 12.0])
 TWIN_OSTIA_MM = 18.0  # The LAD and circumflex of a heart with no left main.
+MIN_STUMP_DIAMETER_MM = 2.0
+STUMP_REACH_MM = 25.0
 MIN_EVIDENCE = 4.0  # of 8
 CANDIDATES = 12
 
@@ -46,6 +48,7 @@ def trees_from_shape(pieces: list[Piece], course: Field) -> tuple[Tree, dict[Sid
     )
     entries = max([[entry] for entry in left + right] + [list(pair) for pair in product(left, right)], key=_evidence)
     entries += [twin for twin in left if _is_twin(twin, entries)][:1]
+    entries = [_stump_before(entry, pieces, course) or entry for entry in entries]
     mouths = {entry: _follow_to_mouth(entry.piece, entry.point, -entry.downstream) for entry in entries}
     tree = Tree.empty()
     for piece in dict.fromkeys(entry.piece for entry in entries):
@@ -91,6 +94,19 @@ def _is_twin(twin: Entry, entries: list[Entry]) -> bool:
         norm(offset) <= TWIN_OSTIA_MM and abs(offset @ unit(first.downstream + twin.downstream)) <= 1.5 * INSET_MM
     )
     return bool(is_new and is_beside and twin.evidence >= first.evidence - 2)
+
+
+def _stump_before(entry: Entry, pieces: list[Piece], course: Field) -> Entry | None:
+    """A tight stenosis near the ostium cuts off a piece too short to look like a trunk."""
+    for piece in pieces:
+        if piece.length_mm < MIN_TRUNK_MM and 2 * piece.depths_mm.max() >= MIN_STUMP_DIAMETER_MM:
+            middle = piece.points[piece.depths_mm.argmax()]
+            onward = entry.point - middle
+            if norm(onward) <= STUMP_REACH_MM and unit(onward) @ entry.downstream >= 0.7:
+                stump = piece.tree_from(_follow_to_mouth(piece, middle, -unit(onward))[None])
+                if not grow(stump, [entry.piece], course)[1]:
+                    return replace(entry, piece=piece, point=middle, downstream=unit(onward))
+    return None
 
 
 def _follow_to_mouth(piece: Piece, point: Point, upstream: Point) -> Point:

@@ -22,6 +22,8 @@ SPUR_MM = 1.5  # plus this.
 CAP_RADII = 1.5  # From the middle of a blunt end to its rim is the square root of two.
 SMOOTHING_NODES = 1.5
 CALIBRE_NODES = 15
+CORNER_REACH_MM = 7.0
+MIN_CORNER_MM = 2.3  # to the centroid of what is in reach; at a right angle it is 2.5
 
 NEIGHBOURS = np.array([offset for offset in product((-1, 0, 1), repeat=3) if offset > (0, 0, 0)])
 FACES = np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
@@ -68,6 +70,20 @@ class Piece:
         inner = tree.points[[run[:HEADING_NODES][-1] for run in runs]]
         calibres = [2 * tree.radii[run[:CALIBRE_NODES]].mean() for run in runs]
         return Ends(nodes, tree.points[nodes], unit(inner - tree.points[nodes]), np.array(calibres))
+
+    @cached_property
+    def inlets(self) -> Ends:
+        """The ends and the sharp corners: a vessel that resumes at a fork has no end there."""
+        tree, ends = self.outline, self.ends
+        offsets = tree.points - tree.points[:, None]
+        near = norm(offsets) <= CORNER_REACH_MM
+        ahead = (offsets * near[..., None]).sum(axis=1) / near.sum(axis=1)[:, None]
+        sharpness = norm(ahead)
+        is_sharpest = sharpness >= (near * sharpness).max(axis=1)
+        corners = np.flatnonzero(is_sharpest & (sharpness >= MIN_CORNER_MM) & ~near[:, ends.nodes].any(axis=1))
+        nodes = np.r_[ends.nodes, corners]
+        inward = np.vstack([ends.inward, unit(ahead[corners])])
+        return Ends(nodes, tree.points[nodes], inward, np.r_[ends.calibres_mm, 2 * tree.radii[corners]])
 
     def tree_from(self, entries: Points) -> Tree:
         return self._trace(np.unique(self._finder.query(entries)[1]), from_rim=False)

@@ -136,7 +136,8 @@ def lad_rewards(placed: Placed) -> Floats:
     progress = placed.gain(placed.along_mm) - STRAYING_COST * placed.gain(off_groove) * ramp(placed.along_mm, -5, 10)
     over_the_rv = ramp(placed.lateral_mm, -25, -35) * basal
     over_the_lv = off_anterior_groove(placed) * basal
-    return progress - placed.tree.steps_mm * np.maximum.reduce([round_the_ring, over_the_rv, over_the_lv])
+    astray: Floats = np.max([round_the_ring, over_the_rv, over_the_lv], axis=0)
+    return progress - placed.tree.steps_mm * astray
 
 
 def off_anterior_groove(placed: Placed) -> Floats:
@@ -182,7 +183,8 @@ def likely_pdas(placed: Placed, trunks: Trunks) -> list[Nodes]:
         path = tree.path(leaf)
         if shared_nodes(path, trunks.lad) < max(shared_nodes(path, trunks.rca), shared_nodes(path, trunks.cx)):
             found.append(Candidate(earned[leaf], path, earned[path]))
-    found = sorted((c for c in found if c.score_mm >= MIN_PDA_SCORE_MM), key=lambda c: -c.score_mm)
+    found = [candidate for candidate in found if candidate.score_mm >= MIN_PDA_SCORE_MM]
+    found.sort(key=lambda candidate: -candidate.score_mm)
     return [c.path for c in found if c.score_mm >= 0.85 * found[0].score_mm] or [ABSENT]
 
 

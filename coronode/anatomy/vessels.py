@@ -19,7 +19,7 @@ from coronode.core.segments import SEGMENTS, Segment
 SMOOTHING_MM = 1.2
 MAX_LEAD_IN_MM = 4.0
 GAP_MARGIN_MM = 1.0  # The lumen fades towards a gap, which is not a narrowing.
-CUT_END_MM = 1.5  # A section this close to where a mask was cut off is partly outside it.
+CUT_END_MM = 1.0  # A section this close to where a mask was cut off is partly outside it.
 FINEST_VESSEL_MM = 1.3
 TIP_MM = 15.0
 TIP_SHARE = 0.85

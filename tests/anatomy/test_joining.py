@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+
+from coronode.anatomy.arteries import name_mask
+from coronode.core.analysis import Concern, Status
+from coronode.core.segments import Segment
+from tests.anatomy.reading import assert_named, centerline, diameters_near, finding, found_in, notes_on, vessel_along
+from tests.anatomy.sketch import mask, right_dominant, tube
+
+
+def broken(vessel, start_mm, stop_mm):
+    tubes = right_dominant()
+    return tubes | {vessel: tubes[vessel].broken(start_mm, stop_mm)}
+
+
+def test_a_gap_keeps_the_names_beyond_it_and_gets_no_lumen(heart):
+    tubes = broken("RCA", 48, 64)
+    arteries = found_in(tubes, heart)
+    middle = tubes["RCA"].point(56)
+    assert_named(arteries, tubes)
+    assert finding(arteries, Segment.M_RCA).status == Status.PARTLY_ASSESSABLE
+    assert finding(arteries, Segment.M_RCA).sizes.min_diameter_mm > 2.5
+    assert "mRCA" in notes_on(arteries, Concern.NOT_ASSESSABLE)
+    assert np.linalg.norm(arteries.labels.points - middle, axis=1).min() > 5
+    assert np.isnan(diameters := diameters_near(arteries, "RCA", middle, 5)).all()
+    assert len(diameters) > 10
+
+
+def test_the_course_map_leads_through_a_long_occlusion(chambers):
+    tubes = broken("RCA", 45, 90)
+    arteries = found_in(tubes, chambers, course=right_dominant())
+    assert vessel_along(arteries, tubes["R-PDA"]) == "R-PDA"
+    assert np.linalg.norm(centerline(arteries, "RCA").points - tubes["RCA"].point(70), axis=1).min() < 1
+
+
+def test_a_long_gap_is_not_joined_on_no_evidence(chambers):
+    arteries = found_in(tubes := broken("RCA", 45, 90), chambers)
+    assert vessel_along(arteries, tubes["R-PDA"]) is None
+    assert "RCA" in notes_on(arteries, Concern.VESSEL_ENDS_EARLY)
+
+
+def test_a_gap_at_the_ostium(chambers):
+    arteries = found_in(tubes := broken("RCA", 0, 11), chambers)
+    assert_named(arteries, tubes)
+    assert finding(arteries, Segment.P_RCA).status == Status.PARTLY_ASSESSABLE
+
+
+def test_a_circumflex_cut_off_at_its_origin_is_not_given_an_ostium(heart):
+    arteries = found_in(tubes := broken("Cx", 0, 8), heart)
+    assert_named(arteries, tubes)
+    assert len(arteries.ostia) == 2
+    assert finding(arteries, Segment.P_CX).status == Status.PARTLY_ASSESSABLE
+
+
+def test_a_vessel_that_resumes_at_a_fork(heart):
+    tubes = broken("LAD", 10, 19.5)
+    assert_named(name_mask(mask(tubes), heart), tubes)
+
+
+@pytest.mark.parametrize(
+    "stray",
+    [
+        pytest.param(tube(1.4, 1.4, (-2, 45, 25), (-4, 38, 48), (-5, 26, 68)), id="a vein beside the LAD"),
+        pytest.param(tube(1.2, 1.2, (-30, 60, 70), (-30, 0, 100)), id="a thoracic artery"),
+        pytest.param(tube(1.0, 1.0, (53, -2, 0), (75, -5, -15), (100, 0, -30), (125, 0, -35)), id="a lung vessel"),
+        pytest.param(tube(1.0, 1.0, (-25, -5, 20), (-20, 5, 45)), id="a trabecula"),
+    ],
+)
+def test_look_alikes_are_dropped(stray, chambers):
+    arteries = found_in(right_dominant() | {"stray": stray}, chambers)
+    assert_named(arteries, right_dominant())
+    assert vessel_along(arteries, stray) is None
+
+
+def test_a_mask_keeps_exactly_its_voxels(heart):
+    stray = tube(1.2, 1.2, (-30, 60, 70), (-30, 0, 100))
+    given = mask(right_dominant() | {"stray": stray})
+    arteries = name_mask(given, heart)
+    assert np.array_equal(arteries.labels.dense().voxels > 0, given.voxels > 0)
+    assert vessel_along(arteries, stray) == "other"

@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+from scipy.spatial import KDTree
+
+from coronode.anatomy.arteries import find_arteries, name_mask
+from coronode.core.analysis import Concern, Dominance, Status
+from coronode.core.geometry import Grid, SparseVolume, Volume
+from coronode.core.lumen import LumenMap
+from coronode.core.refusal import Refusal
+from coronode.core.segments import Segment
+from tests.anatomy import sketch
+from tests.anatomy.reading import assert_named, diameters_near, finding, found_in, notes_on, vessel_along
+from tests.anatomy.sketch import LAD_COURSE, RCA_COURSE, mask, right_dominant, tube, without
+
+BRANCHES = {"RCA": ("R-PDA", "R-PLB"), "LAD": ("D1", "D2"), "Cx": ("OM1", "OM2")}
+TITLES = {"RCA": "RCA", "LAD": "LAD", "Cx": "circumflex"}
+GRID = Grid.axial((40, 40, 40), 0.5, (0, 0, 0))
+
+
+@pytest.mark.parametrize("vessel", BRANCHES)
+def test_a_missing_main_vessel_is_noted_and_no_branch_takes_its_name(vessel, heart):
+    tubes = without(right_dominant(), vessel, *BRANCHES[vessel])
+    arteries = name_mask(mask(tubes), heart)
+    assert_named(arteries, tubes)
+    assert f"The {TITLES[vessel]} was not found" in notes_on(arteries, Concern.VESSEL_ENDS_EARLY)
+    assert bool(notes_on(arteries, Concern.OSTIUM_NOT_FOUND)) == (vessel == "RCA")
+
+
+def test_a_missing_left_tree(heart):
+    tubes = {name: one for name, one in right_dominant().items() if name.startswith("R")}
+    arteries = name_mask(mask(tubes), heart)
+    assert_named(arteries, tubes)
+    assert "left coronary ostium" in notes_on(arteries, Concern.OSTIUM_NOT_FOUND)
+    assert finding(arteries, Segment.LM).status == Status.NOT_VISUALIZED
+
+
+@pytest.mark.parametrize(("vessel", "length_mm"), [("RCA", 55), ("LAD", 45), ("Cx", 17)])
+def test_a_short_main_vessel_is_noted(vessel, length_mm, heart):
+    tubes = without(right_dominant(), *BRANCHES[vessel])
+    tubes[vessel] = tubes[vessel].until(length_mm)
+    assert f"The {TITLES[vessel]} could be followed" in notes_on(
+        name_mask(mask(tubes), heart), Concern.VESSEL_ENDS_EARLY
+    )
+
+
+def test_a_diagonal_does_not_hide_an_occluded_lad(heart):
+    tubes = without(right_dominant(), "D2") | {
+        "D1": tube(1.4, 0.8, LAD_COURSE[0], (31, 38, 27), (42, 24, 50), (36, 8, 72))
+    }
+    tubes["LAD"] = tubes["LAD"].until(22)
+    arteries = name_mask(mask(tubes), heart)
+    assert vessel_along(arteries, tubes["D1"]) == "D1"
+    assert "LAD" in notes_on(arteries, Concern.VESSEL_ENDS_EARLY)
+
+
+def test_dominance_is_undetermined_without_the_inferior_branches(heart):
+    assert name_mask(mask(without(right_dominant(), *BRANCHES["RCA"])), heart).dominance == Dominance.UNDETERMINED
+
+
+@pytest.mark.parametrize(
+    ("graft", "words"),
+    [
+        (tube(1.9, 1.8, (-19, 70, -6), (-42, 58, 6), (-64, 20, 12), (-62, -15, 10), RCA_COURSE[4]), "leaves the aorta"),
+        (tube(1.3, 1.2, (35, 105, 50), (22, 75, 52), (12, 50, 50), LAD_COURSE[2]), "from above"),
+    ],
+)
+def test_a_graft_is_noted_and_not_named(graft, words, chambers):
+    arteries = found_in(right_dominant() | {"graft": graft}, chambers)
+    assert_named(arteries, right_dominant())
+    assert vessel_along(arteries, graft) is None
+    assert words in notes_on(arteries, Concern.GRAFT)
+
+
+def test_a_graft_to_an_occluded_rca_is_not_the_rca(chambers):
+    graft = tube(1.9, 1.8, (-19, 70, -6), (-42, 58, 6), (-64, 20, 12), (-62, -15, 10), RCA_COURSE[4])
+    tubes = right_dominant() | {"graft": graft, "RCA": right_dominant()["RCA"].broken(0, 70)}
+    arteries = found_in(tubes, chambers)
+    assert vessel_along(arteries, graft) is None
+    assert notes_on(arteries, Concern.GRAFT)
+    assert "right" in notes_on(arteries, Concern.OSTIUM_NOT_FOUND)
+
+
+@pytest.mark.parametrize(("all_round", "status"), [(True, Status.PARTLY_ASSESSABLE), (False, Status.SEEN)])
+def test_a_stent_is_not_assessable_but_a_plaque_is(all_round, status, chambers):
+    rca = right_dominant()["RCA"]
+    ct = ct_with_dense_wall(rca.points[(rca.along > 12) & (rca.along < 26)], all_round, chambers)
+    arteries = found_in(right_dominant(), chambers, ct=ct)
+    assert finding(arteries, Segment.P_RCA).status == status
+    assert ("pRCA" in notes_on(arteries, Concern.STENT)) == all_round
+    assert np.isnan(diameters_near(arteries, "RCA", rca.point(19), 4)).all() == all_round
+
+
+def ct_with_dense_wall(axis, all_round, chambers):
+    grid = Grid.around(np.vstack([axis, sketch.at((-5, 40, -10))]), 0.5, margin_mm=12)
+    points = grid.to_patient(np.moveaxis(np.indices(grid.shape), 0, -1))
+    distances, nearest = KDTree(axis).query(points)
+    wall = (np.abs(distances - 2.1) < 0.45) & (all_round | (points[..., 2] > axis[nearest, 2]))
+    blood = (distances < 1.8) | (chambers.at(points) > 1)
+    return Volume(np.select([wall, blood], [1100, 400], -80).astype(np.int16), grid)
+
+
+def test_an_empty_mask_is_refused():
+    with pytest.raises(Refusal, match="empty"):
+        name_mask(Volume(np.zeros(GRID.shape, np.uint8), GRID))
+
+
+def test_a_mask_of_a_whole_organ_is_refused():
+    with pytest.raises(Refusal, match="216 mL"):
+        name_mask(Volume(np.ones((60, 60, 60), np.uint8), Grid.axial((60, 60, 60), 1, (0, 0, 0))))
+
+
+def test_no_lumen_at_all_gives_notes_and_no_segments(heart):
+    nothing = SparseVolume(np.empty((0, 3), np.intp), np.empty(0, np.float32), GRID)
+    arteries = find_arteries(LumenMap(nothing, nothing), GRID, heart)
+    assert all(one.sizes is None for one in arteries.findings)
+    assert {note.concern for note in arteries.notes} == {Concern.OSTIUM_NOT_FOUND, Concern.VESSEL_ENDS_EARLY}
