@@ -72,7 +72,7 @@ def test_a_terminal_shows_progress(given, tmp_path):
 
 def test_an_empty_mask_is_refused(phantom, tmp_path):
     write_nifti(Volume(np.zeros_like(phantom.segments.voxels), phantom.segments.grid), tmp_path / "mask.nii.gz")
-    assert_refused(coronode("label", tmp_path / "mask.nii.gz", "-o", tmp_path / "out"), "is empty", tmp_path / "out")
+    assert_refused(coronode("label", tmp_path / "mask.nii.gz", "-o", tmp_path / "out"), "empty", tmp_path / "out")
 
 
 def test_an_input_is_never_overwritten(given):

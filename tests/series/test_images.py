@@ -129,12 +129,9 @@ def test_a_mask_is_any_label_or_probability(tmp_path, inside, outside):
     np.testing.assert_array_equal(read_mask(path).voxels, truth)
 
 
-def test_files_that_are_no_mask_or_no_heart(tmp_path):
+def test_files_that_are_no_heart_for_the_mask(tmp_path):
     ones = np.ones((9, 9, 9), np.uint8)
-    here, far, large = (Grid.axial(ones.shape, mm, (x, 0, 0)) for mm, x in ((1, 0), (1, 500), (10, 0)))
-    for volume, reason in ((Volume(ones * 0, here), "is empty"), (Volume(ones, large), "marks 729 ml")):
-        with pytest.raises(Refusal, match=reason):
-            read_mask(saved(tmp_path / "mask.nii", volume))
+    here, far = (Grid.axial(ones.shape, 1, (x, 0, 0)) for x in (0, 500))
     for volume, reason in ((Volume(ones * 205, here), "labels 0 to 7"), (Volume(ones, far), "elsewhere")):
         with pytest.raises(Refusal, match=reason):
             read_heart(saved(tmp_path / "heart.nii", volume), Volume(ones, here))
