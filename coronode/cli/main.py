@@ -10,6 +10,7 @@ from coronode.cli.label import label
 from coronode.cli.phantom import phantom
 from coronode.cli.run import run
 from coronode.cli.serve import serve
+from coronode.cli.train import PASS_EVERYTHING, train
 from coronode.cli.worker import worker
 from coronode.core.refusal import Refusal
 
@@ -24,6 +25,7 @@ app = typer.Typer(
 app.command()(run)
 app.command()(label)
 app.command()(phantom)
+app.command(context_settings=PASS_EVERYTHING)(train)
 app.command()(serve)
 app.command()(worker)
 app.add_typer(jobs, name="jobs")

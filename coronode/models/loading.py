@@ -44,7 +44,9 @@ class Models:
         yield replace(self, lumen=replace(self.lumen, plan=replace(self.lumen.plan, tile=(slices, rows, columns))))
         cpu = torch.device("cpu")
         coarse, fine, lumen = (
-            Predictor.of(copy.deepcopy(predictor.network, _on_cpu(predictor)), predictor.plan, cpu, fastest_precision(cpu))
+            Predictor.of(
+                copy.deepcopy(predictor.network, _on_cpu(predictor)), predictor.plan, cpu, fastest_precision(cpu)
+            )
             for predictor in (self.coarse, self.fine, self.lumen)
         )
         yield Models(coarse, fine, lumen, self.identity)

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from coronode.core.geometry import Grid, Points, SparseVolume, Volume
+from coronode.core.geometry import Grid, SparseVolume, Volume
 from coronode.core.lumen import LumenMap
 from coronode.core.segments import Structure
 from coronode.models.predictor import Predictor
@@ -17,7 +17,8 @@ FAINTEST_LOGIT = -3.5  # a chance of 3%
 
 def find_lumen(predictor: Predictor, ct: Resampler, scan: Grid, heart: Volume, blood_hu: float) -> LumenMap:
     spacing = predictor.plan.spacing_mm
-    region = _near_surface(heart)
+    near = _near_surface(heart)
+    region = SparseVolume.from_volume(near).points
     region = region[scan.contains(region)]
     reach_mm = SEARCH_STEP * float(heart.grid.spacing.max()) / 2
     grid = Grid.around(region, spacing, reach_mm)
@@ -30,15 +31,18 @@ def find_lumen(predictor: Predictor, ct: Resampler, scan: Grid, heart: Volume, b
         found_at.append(torch.stack(where, dim=1).cpu().numpy() + first)
         chances.append(torch.stack([lumen[where], course[where]]).float().sigmoid().cpu().numpy())
     indices, values = np.concatenate(found_at), np.concatenate(chances, axis=1)
-    kept = scan.contains(grid.to_patient(indices)) & (values > 1 / (1 + np.exp(-FAINTEST_LOGIT)))
-    return LumenMap(*(SparseVolume(indices[keep], chance[keep], grid) for keep, chance in zip(kept, values, strict=True)))
+    points = grid.to_patient(indices)
+    kept = scan.contains(points) & (near.at(points) > 0) & (values > 1 / (1 + np.exp(-FAINTEST_LOGIT)))
+    return LumenMap(
+        *(SparseVolume(indices[keep], chance[keep], grid) for keep, chance in zip(kept, values, strict=True))
+    )
 
 
-def _near_surface(heart: Volume) -> Points:
+def _near_surface(heart: Volume) -> Volume:
     step_mm = SEARCH_STEP * heart.grid.spacing
     pad = int(REACH_FROM_HEART_MM / step_mm.min()) + 1
     labels = np.pad(heart.voxels[::SEARCH_STEP, ::SEARCH_STEP, ::SEARCH_STEP], pad)
     bearing_arteries = ~np.isin(labels, (0, Structure.PULMONARY_ARTERY, Structure.LA))
     near = ndimage.distance_transform_edt(~bearing_arteries, step_mm) <= REACH_FROM_HEART_MM
-    deep = ndimage.binary_erosion(labels > Structure.MYOCARDIUM)
-    return heart.grid.to_patient((np.argwhere(near & ~deep) - pad) * SEARCH_STEP)
+    deep = ndimage.binary_erosion(labels > Structure.MYOCARDIUM, np.ones((3, 3, 3)))
+    return Volume(near & ~deep, Grid.axial(labels.shape, step_mm, heart.grid.to_patient([-pad * SEARCH_STEP] * 3)))

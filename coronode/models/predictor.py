@@ -40,7 +40,9 @@ class Predictor:
         logits: Tensor = self.network(image[None].to(self.precision))[0][0]
         return logits[:, : grid.shape[0], : grid.shape[1], : grid.shape[2]]
 
-    def tiles(self, ct: Resampler, grid: Grid, blood_hu: float, wanted: Indices, reach: int) -> Iterator[tuple[NDArray[np.intp], Tensor]]:
+    def tiles(
+        self, ct: Resampler, grid: Grid, blood_hu: float, wanted: Indices, reach: int
+    ) -> Iterator[tuple[NDArray[np.intp], Tensor]]:
         """Logits for every voxel within `reach` of a wanted one: each tile's first voxel, and its logits."""
         stride = self.plan.architecture.stride
         cuts = []

@@ -29,7 +29,9 @@ class Resampler:
 
     def _separable(self, positions: list[Floats]) -> Tensor:
         spans, matrices = zip(*map(_cubic_weights, positions, self._ct.grid.shape), strict=True)
-        slices, rows, columns = (torch.as_tensor(matrix, dtype=torch.float32, device=self._device) for matrix in matrices)
+        slices, rows, columns = (
+            torch.as_tensor(matrix, dtype=torch.float32, device=self._device) for matrix in matrices
+        )
         crop = self._ct.voxels[spans]
         planes = []
         for chunk in np.array_split(crop, crop.size // VOXELS_AT_ONCE + 1):

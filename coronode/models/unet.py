@@ -21,7 +21,9 @@ class UNet(nn.Module):
         self.encoders = nn.ModuleList(self._block(i, down[i] if i else shape.inputs * cell, down[i]) for i in levels)
         self.downs = nn.ModuleList(Activated(nn.Conv3d(a, b, 2, stride=2), shape.batch_norm) for a, b in pairwise(down))
         kernels = (shape.key_kernel, shape.value_kernel) if shape.skip is Skip.LCT else (1, 1)
-        self.skips = nn.ModuleList(LocalContextualTransformer(w, *kernels) for w in down if shape.skip is not Skip.PLAIN)
+        self.skips = nn.ModuleList(
+            LocalContextualTransformer(w, *kernels) for w in down if shape.skip is not Skip.PLAIN
+        )
         self.decoders = nn.ModuleList(self._block(i, carried * down[i] + from_below[i], up[i]) for i in levels)
         self.ups = nn.ModuleList(Activated(Upsample(b, a), shape.batch_norm) for a, b in pairwise(up))
         self.heads = nn.ModuleList(nn.Conv3d(up[i], shape.outputs * (1 if i else cell), 1) for i in levels)

@@ -42,7 +42,9 @@ def save(
     card = Card(plan, hashlib.sha256(content).hexdigest(), training, scores)
     folder.mkdir(parents=True, exist_ok=True)
     write_whole(folder / f"{task}.safetensors", content)
-    write_whole(folder / f"{task}.json", json.dumps({"version": CARD_VERSION, **asdict(card)}, indent=1).encode() + b"\n")
+    write_whole(
+        folder / f"{task}.json", json.dumps({"version": CARD_VERSION, **asdict(card)}, indent=1).encode() + b"\n"
+    )
 
 
 def load(folder: Path, task: Task) -> tuple[UNet, Card]:

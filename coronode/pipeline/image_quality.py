@@ -37,7 +37,9 @@ def measure_blood(ct: Volume, heart: Volume) -> Blood:
     points = (core[:, None] + around).reshape(-1, 3)
     low, median, high = np.percentile(ct.at(points[ct.grid.contains(points)]), (25, 50, 75))
     if median < LEAST_CONTRAST_HU:
-        raise Refusal(f"The scan has no arterial contrast: the aorta measures {median:.0f} HU, under {LEAST_CONTRAST_HU}.")
+        raise Refusal(
+            f"The scan has no arterial contrast: the aorta measures {median:.0f} HU, under {LEAST_CONTRAST_HU}."
+        )
     return Blood(float(median), float(high - low) / 1.349)
 
 

@@ -59,7 +59,7 @@ def _subject(rng: np.random.Generator) -> Subject:
     origin = list(LeftOrigin)[rng.choice(3, p=(0.92, 0.04, 0.04))]
     grafts = tuple(graft for graft in Graft if rng.random() < 0.05)
     lesions = draw_lesions(rng, int(rng.choice([0, 2, 4, 8])), severe=True)
-    return Subject(rng, Traits(left_origin=origin, grafts=grafts, lesions=lesions))
+    return Subject(rng, Traits(left_origin=origin, grafts=grafts, lesions=lesions, calibre=rng.uniform(0.65, 1.25)))
 
 
 def _centred(grid: Grid, centre: Point) -> Grid:
@@ -71,21 +71,26 @@ def _lumen_scenes(_: Task, grid: Grid, rng: np.random.Generator) -> Iterator[Sce
     vessels = subject.coronaries.vessels
     mains = np.vstack([subject.coronaries.named(name).points for name in ("RCA", "RCA", "LAD", "Cx")])
     lesions = [vessel.points[index] for _, vessel, index in subject.disease.sites]
-    surface = subject.body.fields.grid.to_patient((subject.body.fields.tables["walls"].abs() < 9).nonzero().cpu())
+    fields = subject.body.fields
+    near = (fields.tables["walls"] < 16) & (fields.tables["walls"] > -12)
+    surface, chest_wall = (
+        fields.grid.to_patient(at.nonzero().cpu()) for at in (near, near & (fields.tables["muscle"] < 0))
+    )
     places = [
-        (mains, 10),
+        (mains, 13),
         (subject.lumen.points, 8),
         (np.array([vessel.points[0] for vessel in vessels if vessel.name in ("LM", "RCA", "Cx")]), 3),
         (np.array(lesions), min(len(lesions), 4)),
         (subject.veins.points, 2),
         (surface[np.abs(surface[:, 2]) < 75], 5),
+        (chest_wall, min(len(chest_wall), 2)),
     ]
     for points, count in places:
         for _place in range(count):
             scene = _centred(grid, rng.choice(points) + rng.normal(0, 4.5, 3))
             tissues = Tissues.draw(rng, rng.uniform(230, 750))
             hu = paint(subject, tissues, scene)
-            for motion in draw_motions(rng, subject, rng.uniform(2, 11) if rng.random() < 0.55 else 0):
+            for motion in draw_motions(rng, subject, rng.triangular(1, 4, 18) if rng.random() < 0.6 else 0):
                 hu = motion.apply(hu, scene)
             target = [subject.outside_aorta(tubes, scene) for tubes in (subject.lumen, subject.course)]
             if rng.random() < 0.3:
@@ -95,7 +100,7 @@ def _lumen_scenes(_: Task, grid: Grid, rng: np.random.Generator) -> Iterator[Sce
 
 
 def _lumen_sample(scene: Scene, crop: Shape, spacing_mm: float, rng: np.random.Generator) -> Sample:
-    noise_hu = min(scene.blood_hu / rng.uniform(5, 22), 85)
+    noise_hu = min(scene.blood_hu / np.exp(rng.uniform(1.6, 3.2)), 85)
     reconstruction = Reconstruction.draw(rng, noise_hu, rng.triangular(0.25, 0.45, 0.8))
     grid = Grid.axial((scene.hu.shape[0], scene.hu.shape[1], scene.hu.shape[2]), spacing_mm, (0, 0, 0))
     hu = reconstruction.apply(scene.hu.float(), grid, rng)
@@ -136,7 +141,9 @@ def _heart_sample(scene: Scene, crop: Shape, spacing_mm: float, rng: np.random.G
         functional.grid_sample(volume[None, None].float(), source, mode, "border", align_corners=False)[0, 0]
         for volume, mode in ((scene.hu, "bilinear"), (scene.target, "nearest"))
     )
-    hu = Reconstruction.draw(rng, rng.uniform(3, 26) * 2 / spacing_mm, rng.uniform(0.2, 0.45) * spacing_mm).apply(hu, grid, rng)
+    hu = Reconstruction.draw(rng, rng.uniform(3, 26) * 2 / spacing_mm, rng.uniform(0.2, 0.45) * spacing_mm).apply(
+        hu, grid, rng
+    )
     if floored := rng.random() < FLOORED_SHARE:
         # Flooring comes before averaging, so noise lifts fat and lung a little above 0.
         hu = functional.softplus(hu, beta=1 / rng.uniform(1, 14))

@@ -40,7 +40,7 @@ SLIM = {
             Architecture(2, 2, (16, 32, 64), (16, 32, 64), (3, 3, 3), Block.DENSE_RESIDUAL, Skip.LCT, fold=2),
             0.5,
             WINDOWS,
-            (128, 192, 192),
+            (144, 144, 144),
         ),
         crop=(64, 64, 64),
         batch=3,

@@ -79,7 +79,9 @@ def train(run: Run) -> dict[str, Any]:
             recent.append(loss.item())
             if seconds - saved_at > CHECKPOINT_EVERY_S:
                 _save(checkpoint, network, optimizer, step, seconds)
-                log.info("%s: %.1f of %g min, step %d, loss %.4f", run.task, seconds / 60, run.minutes, step, np.mean(recent))
+                log.info(
+                    "%s: %.1f of %g min, step %d, loss %.4f", run.task, seconds / 60, run.minutes, step, np.mean(recent)
+                )
                 saved_at, recent = seconds, []
     record = {"command": run.command, "seed": run.seed, "data": "phantoms", "steps": step, "device": run.device.type}
     weights.save(run.folder, run.task, network, preset.plan, [*history, record], {})

@@ -56,7 +56,7 @@ class Body:
         along = arc_lengths(points)
         freedom = np.clip((along - free_mm / 2) / (free_mm / 2), 0, 1)[:, None]
         hugs = np.clip((along / along[-1] - hug_from) * 6, 0, 1)
-        wander = gaussian_filter1d(self._rng.normal(size=points.shape), self._rng.uniform(1.8, 4), axis=0)
+        wander = gaussian_filter1d(self._rng.normal(size=points.shape), self._rng.uniform(1.5, 4), axis=0)
         wander *= wander_mm / wander.std() * np.clip(along / 30, 0, 1)[:, None]
         for step in range(14):
             if step == 9:

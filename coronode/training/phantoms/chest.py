@@ -19,7 +19,7 @@ class Chest:
         self.midline = rng.normal(-8, 8)
         self.front = front - rng.uniform(-3, 14)
         self.spine_radius = rng.uniform(14, 19)
-        self.spine = np.array([self.midline + rng.normal(0, 5), back + rng.uniform(0, 18) + self.spine_radius, 0])
+        self.spine = np.array([self.midline + rng.normal(0, 5), back + rng.uniform(3, 22) + self.spine_radius, 0])
         self.half_width = max(rng.uniform(110, 145), left - self.midline + 14)
 
     def solids(self, at: Tensor, heart: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -57,7 +57,9 @@ class Chest:
             "skin": cage - muscle_mm - rng.uniform(5, 30),
             "muscle": union((cage - muscle_mm / 2 - 1.5).abs() - muscle_mm / 2, spine, gullet),
             "lung": without(cage, mediastinum, abdomen, vessels, canal - 22),
-            "liver": without(without(abdomen + rng.uniform(0, 3), -cage, spine - 8), rng.uniform(10, 110) - x, blend_mm=25),
+            "liver": without(
+                without(abdomen + rng.uniform(0, 3), -cage, spine - 8), rng.uniform(10, 110) - x, blend_mm=25
+            ),
             "abdomen": without(abdomen + 4, -cage - 4, spine - 8),
             "cartilage": without(ribs, -cartilage),
             "bone": union(without(ribs, cartilage), without(sternum, z + rng.uniform(45, 90)), vertebrae),

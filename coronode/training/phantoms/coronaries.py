@@ -10,6 +10,7 @@ from coronode.core.analysis import Dominance
 from coronode.core.geometry import Floats, Point, Points
 from coronode.core.segments import SEGMENTS, Segment
 from coronode.training.phantoms.body import SAMPLE_MM, Body, arc_lengths, spline_through
+from coronode.training.phantoms.shapes import unit
 from coronode.training.phantoms.traits import Graft, LeftOrigin, Traits
 
 LARGE_SEPTAL_RADIUS_MM = 0.75
@@ -40,9 +41,9 @@ class Coronaries:
         drawn = (Dominance.RIGHT, Dominance.LEFT, Dominance.BALANCED)[rng.choice(3, p=(0.76, 0.12, 0.12))]
         self.dominance = traits.dominance or drawn
         self.vessels: list[Vessel] = []
-        self._calibre = rng.uniform(0.82, 1.15)
-        self._wander_mm = rng.uniform(0.4, 1.6)
-        self._fat_mm = rng.uniform(0.2, 2.2)
+        self._calibre = traits.calibre or rng.uniform(0.82, 1.15)
+        self._wander_mm = rng.triangular(0.3, 0.8, 2.4)
+        self._fat_mm = rng.triangular(-0.4, 0.4, 3.5)
         self._fade_per_mm = rng.uniform(0, 0.002)
         self._levels = np.linspace(0.22, 0.9, 7) * self._heart.lv_length
         self.anterior_groove = self._levels, body.groove_angles(self._levels, 125, 45)
@@ -77,7 +78,9 @@ class Coronaries:
         self._add(segment, points, [radius, 0.82 * radius, 0.3 * radius + 0.33, 0.42], parent.enhancement[index])
         return True
 
-    def _over_lv(self, segment: Segment, parent: Vessel, index: int, reach: float, degrees: float, radius: float) -> bool:
+    def _over_lv(
+        self, segment: Segment, parent: Vessel, index: int, reach: float, degrees: float, radius: float
+    ) -> bool:
         """A branch that leaves its parent sideways, then turns to the apex at `degrees`."""
         start = parent.points[index]
         level, angle = self._heart.lv_coordinates(self._body.pose.standard(start[None])[0])
@@ -94,7 +97,9 @@ class Coronaries:
             self._over_lv(Segment.OTHER, branch, fork, reach * 0.9, aside, self._rng.uniform(0.55, 0.8))
         return True
 
-    def _series(self, names: list[Segment], parent: Vessel, plans: list[tuple[float, float, float, float]]) -> list[int]:
+    def _series(
+        self, names: list[Segment], parent: Vessel, plans: list[tuple[float, float, float, float]]
+    ) -> list[int]:
         """Branches named in the order they leave. A plan is (mm along the parent, reach, degrees, radius)."""
         origins: list[int] = []
         for along_mm, reach, degrees, radius in plans:
@@ -105,12 +110,14 @@ class Coronaries:
 
     def _left_tree(self) -> None:
         rng, heart, body, origin = self._rng, self._heart, self._body, self._traits.left_origin
-        ostium, outside = body.on_aorta(rng.uniform(12, 17), 25 if origin is LeftOrigin.RIGHT_SINUS else rng.normal(125, 7), rng.uniform(-5, -1))
+        ostium, outside = body.on_aorta(
+            rng.uniform(12, 17), 25 if origin is LeftOrigin.RIGHT_SINUS else rng.normal(110, 8), rng.uniform(-5, -1)
+        )
         if origin is LeftOrigin.NO_LEFT_MAIN:
             self._lad(ostium, 1)
-            self._circumflex(body.on_aorta(12, 158)[0], 1)
+            self._circumflex(body.on_aorta(12, 145)[0], 1)
             return
-        course = [outside, outside + (heart.on_lv(3, 112, 7) - outside) * rng.uniform(0.15, 0.95)]
+        course = [outside, outside + unit(heart.on_lv(3, 112, 7) - outside) * rng.triangular(1, 3, 12)]
         if origin is LeftOrigin.RIGHT_SINUS:
             course = [heart.on_root(14, angle, 21) for angle in (45, 75, 105)] + [heart.on_lv(3, 112, 7)]
         radius = rng.uniform(1.9, 2.5)
@@ -132,8 +139,10 @@ class Coronaries:
         levels, angles = self.anterior_groove
         apex = heart.about_lv(heart.lv_length + 2, 0, 5)
         wrap = [apex, heart.on_lv(heart.lv_length * rng.uniform(0.9, 0.96), 305)][: rng.choice(3, p=(0.15, 0.4, 0.45))]
-        course = np.vstack([heart.on_lv(levels, angles + np.array([13, 7, 3, 2, 2, 2, 2]), np.linspace(7, 2, 7)), *wrap])
-        points = self._body.route(start, course, 1.2 + self._fat_mm, 0.25, self._wander_mm * 0.8)
+        course = np.vstack(
+            [heart.on_lv(levels, angles + np.array([13, 7, 3, 2, 2, 2, 2]), np.linspace(7, 2, 7)), *wrap]
+        )
+        points = self._body.route(start, course, 1.2 + self._fat_mm, 0.25, self._wander_mm * 0.7)
         if rng.random() < 0.15:  # a myocardial bridge
             dip = np.exp(-(((arc_lengths(points) - rng.uniform(40, 65)) / rng.uniform(7, 13)) ** 2))
             inward = -self._body.fields.outward("LV wall", points[[int(dip.argmax())]])
@@ -173,7 +182,7 @@ class Coronaries:
         end = {Dominance.RIGHT: rng.uniform(195, 235), Dominance.BALANCED: 255, Dominance.LEFT: 288}[self.dominance]
         angles = np.linspace(135, end, 6)
         course = heart.on_lv(rng.uniform(-3, 2) + rng.normal(0, 1, 6), angles, 3)
-        points = self._body.route(start, course, 1.5 + 0.5 * self._fat_mm, 0.3, 0.5 * self._wander_mm)
+        points = self._body.route(start, course, 0.9 + 0.6 * self._fat_mm, 0.15, 0.5 * self._wander_mm)
         radius = rng.uniform(1.35, 1.85) if self.dominance is Dominance.RIGHT else rng.uniform(1.75, 2.1)
         tip = {Dominance.RIGHT: 0.55, Dominance.BALANCED: 1.1, Dominance.LEFT: 1.25}[self.dominance]
         cx = self._add(Segment.P_CX, points, [radius, 0.88 * radius, 0.35 * radius + 0.55 * tip, tip], enhancement)
@@ -194,11 +203,15 @@ class Coronaries:
             self._descending(Segment.L_PDA, cx, last)
             last = cx.index_near(self._body.pose.to_patient(heart.on_lv(0, 248)))
         if self.dominance is not Dominance.RIGHT:
-            self._over_lv(Segment.L_PLB, cx, last, rng.uniform(0.45, 0.65), rng.uniform(250, 260), rng.uniform(0.9, 1.2))
+            self._over_lv(
+                Segment.L_PLB, cx, last, rng.uniform(0.45, 0.65), rng.uniform(250, 260), rng.uniform(0.9, 1.2)
+            )
 
     def _descending(self, segment: Segment, parent: Vessel, index: int) -> None:
         levels, angles = np.array(self.inferior_groove)[:, : self._rng.integers(4, 7)]
-        points = self._body.route(parent.points[index], self._heart.on_lv(levels, angles), 1.4, 0, 0.6 * self._wander_mm)
+        points = self._body.route(
+            parent.points[index], self._heart.on_lv(levels, angles), 1.4, 0, 0.6 * self._wander_mm
+        )
         self._branch(segment, parent, index, points, self._rng.uniform(0.95, 1.35))
 
     def _twig(self, parent: Vessel, index: int, direction: Point, length_mm: float = 25, radius: float = 0.6) -> None:
@@ -212,13 +225,13 @@ class Coronaries:
         rng, heart, body, ring = self._rng, self._heart, self._body, self._heart.tricuspid
         ostium, outside = body.on_aorta(rng.uniform(13, 19), rng.normal(-8, 9), rng.uniform(0, 5))
         dominant = self.dominance is not Dominance.LEFT
-        depth = rng.uniform(6, 11)
+        depth = rng.uniform(4, 11)
         angles = np.array([38, 70, 100, 130, 160, 190][: 6 if dominant else 4])
-        course = [outside, *ring.at(angles, depth + np.array([5, 2, 1, 1, -1, -2])[: len(angles)])]
+        course = [outside, *ring.at(angles, depth + np.array([5, 2, 1, 0, -3, -5])[: len(angles)])]
         if dominant:
             course.append(heart.on_lv(3, self.inferior_groove[1][0] + 6, 4))
-        points = body.route(ostium, course, 2.3, 1, 0.8 * self._wander_mm)
-        radius = rng.uniform(1.6, 2.2) if dominant else rng.uniform(1.1, 1.45)
+        points = body.route(ostium, course, 1.2 + 0.5 * self._fat_mm, 1, 0.7 * self._wander_mm)
+        radius = rng.uniform(1.6, 2.2) if dominant else rng.uniform(0.95, 1.45)
         profile = np.array([1.05, 0.95, 0.88, 0.8, 0.7] if dominant else [1.05, 0.9, 0.75, 0.5]) * radius
         rca = self._add(Segment.P_RCA, points, profile)
         margin, last = rca.index_near(body.pose.to_patient(ring.at([130], depth)[0])), len(points) - 1

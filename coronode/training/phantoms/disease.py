@@ -63,7 +63,9 @@ class Disease:
         tangents = unit(np.gradient(vessel.points, axis=0))
         side = across(rng.normal(size=3), tangents[index])
         axis, healthy = vessel.points.copy(), vessel.healthy_radii
-        self._soft.append((axis[within], (healthy + WALL_MM + depth * rng.uniform(0, 0.8))[within], rng.uniform(25, 95)))
+        self._soft.append(
+            (axis[within], (healthy + WALL_MM + depth * rng.uniform(0, 0.8))[within], rng.uniform(25, 95))
+        )
         vessel.radii = np.minimum(vessel.radii, healthy * (1 - lesion.narrowing * depth))
         if lesion.narrowing < 1:
             vessel.points -= np.outer(healthy * lesion.narrowing * depth * rng.uniform(0, 0.7), side)

@@ -36,11 +36,11 @@ class Heart:
         self._rng = rng
         self.systole = float(rng.uniform(0.4, 1) if rng.random() < 0.4 else rng.uniform(0, 0.25))
         self.mitral = self._near((15, 16, -14), 1.5)
-        self.long_axis = unit(self._near((0.6, -0.66, -0.45), 0.05))
+        self.long_axis = unit(self._near((0.6, -0.66, -0.45), 0.07))
         self.septal = across((-0.79, -0.57, -0.21), self.long_axis)
         self.anterior = np.cross(self.septal, self.long_axis)
-        self.cavity_radius = rng.uniform(21, 29) - 8 * self.systole
-        self.lv_radius = self.cavity_radius + rng.uniform(7, 12) + 5.5 * self.systole
+        self.cavity_radius = rng.uniform(19.5, 29) - 8 * self.systole
+        self.lv_radius = self.cavity_radius + rng.uniform(5.5, 12) + 5.5 * self.systole
         self.cavity_length = rng.uniform(76, 94) - 14 * self.systole
         self.lv_length = self.cavity_length + rng.uniform(2.5, 7) + 4 * self.systole
         self.waist = self.lv_length * rng.uniform(0.3, 0.42)
@@ -50,9 +50,9 @@ class Heart:
         self.root_size = rng.uniform(0.92, 1.28)
         self.root_turn = rng.normal(0, 10)
         self._right_shift = 0.7 * (self.lv_radius - 33) * self.septal
-        axis = unit(self._near((0.68, -0.68, -0.2), 0.08))
+        axis = unit(self._near((0.68, -0.68, -0.15), 0.13))
         up = across((0, 0, 1), axis)
-        centre = self._near((-19, -13, -32), 2.5) + self._right_shift + 4 * self.systole * axis
+        centre = self._near((-19, -13, -32), 3.5) + self._right_shift + 4 * self.systole * axis
         self.tricuspid = Ring(centre, axis, up, np.cross(axis, up), rng.uniform(17, 23))
         self.floor = np.array([20, -15, -29 - self.lv_radius * rng.uniform(0.85, 1.05)])
         self.floor_normal = unit(self._near((0.1, -0.14, 1), 0.05))
@@ -98,8 +98,8 @@ class Heart:
         solids["walls"] = union(solids["LV wall"], solids["RV wall"], *walls)
         fat_mm = self._rng.uniform(2, 7)
         sac = union(solids["LV wall"], solids["RV wall"], *walls[:5], blend_mm=self._rng.uniform(12, 24)) - fat_mm
-        floor = height(at, self.floor, self.floor_normal) + self._rng.uniform(2, 6)
-        solids["pericardium"] = union(without(sac, floor), solids["walls"] - 1.5)
+        floor = height(at, self.floor, self.floor_normal) + self._rng.uniform(0, 6)
+        solids["pericardium"] = union(without(sac, floor), solids["walls"] - self._rng.uniform(0, 2))
         solids["floor"] = floor
         return solids
 
@@ -141,7 +141,9 @@ class Heart:
         )
         outflow = tube(at, [self.on_root(-2, 0, 0), self.about_lv(26, 50, 5)], [10.5 * self.root_size, 12])
         cavity = union(without(cavity, along, blend_mm=2), outflow, blend_mm=5)
-        wall = without(bullet(self.lv_radius, self.lv_length, self.base_reach, np.zeros(3)), along + BASE_MM, blend_mm=9)
+        wall = without(
+            bullet(self.lv_radius, self.lv_length, self.base_reach, np.zeros(3)), along + BASE_MM, blend_mm=9
+        )
         muscles = []
         for angle in self._near((150, 250), 12):
             foot = self.about_lv(0.7 * self.cavity_length, angle, 0.8 * self.cavity_radius)
@@ -159,21 +161,24 @@ class Heart:
 
     def _pulmonary_artery(self, at: Tensor, aorta: Tensor) -> dict[str, Tensor]:
         size = self._rng.uniform(0.85, 1.2)
-        self.pulmonary_valve = self._near((17, -28, 17), 2.5)
+        self.pulmonary_valve = self._near((16, -27, 19), 3)
         bend, fork = self._near([(24, -11, 36), (20, 13, 44)], 2.5)
         self.pulmonary_axis = unit(bend - self.pulmonary_valve + np.array([0, -5, 5]))
         trunk = self._tube(at, [self.pulmonary_valve, bend, fork], (13, 13, 12.5), 0, size)
         right = self._near([(-8, 25, 42), (-34, 27, 39), (-60, 30, 30), (-74, 44, 0)], 2.5)
         left = self._near([(33, 34, 50), (48, 54, 42), (58, 66, 8)], 3)
-        near = union(tube(at, [fork, *right[:2]], 10.3 * size * np.ones(3)), tube(at, [fork, left[0]], [10.5 * size] * 2))
-        far = union(self._tube(at, right[1:], (10, 8, 4), 0, size), self._tube(at, left, (10, 9, 4), 0, size))
+        near = union(
+            self._tube(at, [fork, *right[:3]], (10.5, 10, 10, 8), 0, size),
+            self._tube(at, [fork, *left[:2]], (11, 10, 9), 0, size),
+        )
+        far = union(self._tube(at, right[2:], (7, 4), 0, size), self._tube(at, left[1:], (8, 4), 0, size))
         artery = without(union(trunk, near, blend_mm=5), aorta - 2.5)
         below_valve = torch.maximum(height(at, self.pulmonary_valve, self.pulmonary_axis), at[1])
         return {"PA": without(artery, below_valve, blend_mm=1), "PA branches": far}
 
     def _left_atrium(self, at: Tensor, solids: dict[str, Tensor]) -> dict[str, Tensor]:
         rng = self._rng
-        size = rng.uniform(0.76, 1.08) + 0.14 * self.systole
+        size = rng.uniform(0.66, 1.1) + 0.14 * self.systole
         semi_axes = np.array([31, 17.5, 25]) * size * rng.uniform(0.88, 1.12, 3)
         centre = self._near((-3, 18 + semi_axes[1], 3), 2.5)
         funnel = tube(at, [self.about_lv(-3, 0, 0), centre], [rng.uniform(15, 19), 0.9 * semi_axes[1]])
@@ -208,7 +213,9 @@ class Heart:
         hug = [self.about_lv(t * reach, 2, self.lv_radius * r) for t, r in ((0.3, 0.62), (0.72, 0.55))]
         crescent = self._tube(at, hug, np.array([0.86, 0.68]) * self.lv_radius, 1.5)
         infundibulum = self.pulmonary_valve - 15 * self.pulmonary_axis
-        outflow = self._tube(at, [belly + 12 * self.anterior, infundibulum, self.pulmonary_valve], (19 * size, 16, 13), 1)
+        outflow = self._tube(
+            at, [belly + 12 * self.anterior, infundibulum, self.pulmonary_valve], (19 * size, 16, 13), 1
+        )
         margin = self._tube(at, [ring.at([140], -4)[0] + 12 * ring.axis, apex], (13, 7), 2, size)
         ventricle = union(inflow, crescent, outflow, margin, blend_mm=7)
 
@@ -216,7 +223,9 @@ class Heart:
         centre = self._near((-36, 2, -24), 2.5) + shift + (size - 1) * np.array([-14, 0, 0])
         body = shapes.ellipsoid(at, centre, np.array([20, 25, 29]) * size * rng.uniform(0.9, 1.1, 3))
         atrium = union(body, tube(at, [ring.centre - 3 * ring.axis, centre], [ring.radius, 17]), blend_mm=8)
-        auricle = self._tube(at, [centre + np.array([0, -8, 12]), (-36, -13, 2), (-28, -24, 15)], (17, 13, 6), 2.5, size)
+        auricle = self._tube(
+            at, [centre + np.array([0, -8, 12]), (-36, -13, 2), (-28, -24, 15)], (17, 13, 6), 2.5, size
+        )
         superior = self._near((-35, 11, 15), 2)
         cavae = union(
             self._tube(at, [centre + np.array([2, 8, 12]), superior, (-37, 9, 60), (-30, 4, 120)], (13, 10, 9, 9), 1.5),
@@ -238,7 +247,7 @@ class Heart:
         atrium = without(atrium, *left, solids["LV wall"] - 2, floor - 1)
         return {
             "RV": ventricle,
-            "RV wall": ventricle - rng.uniform(1, 2.5),
+            "RV wall": ventricle - rng.uniform(0.3, 1.8),
             "RA": atrium,
             "auricle": auricle,
             "cavae": without(cavae, *left, solids["PA"] - 2),

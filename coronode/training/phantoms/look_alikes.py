@@ -1,4 +1,4 @@
-"""Vessels that are not coronary arteries: cardiac veins, lung vessels and the internal thoracic arteries."""
+"""Vessels that are not coronary arteries: veins, lung vessels, thoracic arteries and recesses in the LV."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from coronode.training.phantoms.coronaries import Coronaries
 from coronode.training.phantoms.shapes import unit
 from coronode.training.phantoms.tubes import Tubes
 
-LUNG_VESSELS = 2000
+LUNG_VESSELS = 1500
 HILA = np.array([(-48, 32, 18), (48, 42, 22)])
 
 
@@ -18,7 +18,9 @@ def cardiac_veins(rng: np.random.Generator, body: Body, arteries: Coronaries) ->
     size = rng.uniform(0.75, 1.25)
 
     def vein(course: Points, radii: list[float], clearance_mm: float) -> tuple[Points, Points, float]:
-        points = body.route(body.pose.to_patient(course[0]), course[1:], clearance_mm, 0, rng.uniform(0.3, 1.2), 0.1)[::2]
+        points = body.route(body.pose.to_patient(course[0]), course[1:], clearance_mm, 0, rng.uniform(0.3, 1.2), 0.1)[
+            ::2
+        ]
         profile = np.interp(np.linspace(0, 1, len(points)), np.linspace(0, 1, len(radii)), radii)
         return points, profile * size, rng.uniform(0.8, 1.1)
 
@@ -53,9 +55,9 @@ def lung_vessels(rng: np.random.Generator, body: Body) -> Tubes:
     starts = starts[body.fields.at("lung", starts) < 0]
     outward = starts - HILA[(starts[:, 0] > 0).astype(int)]
     radii = np.clip(62 / np.linalg.norm(outward, axis=1) * rng.lognormal(0, 0.4, len(starts)), 0.5, 3.2)
-    steps = np.linspace(-1, 1, 30)[None, :, None]
+    steps = np.linspace(-1, 1, 44)[None, :, None]
     heading, bend = unit(unit(outward) + rng.normal(0, 0.4, starts.shape)), rng.normal(0, 0.15, starts.shape)
-    points = starts[:, None] + (heading[:, None] * steps + bend[:, None] * steps**2) * 10 * radii[:, None, None] ** 0.7
+    points = starts[:, None] + (heading[:, None] * steps + bend[:, None] * steps**2) * 15 * radii[:, None, None] ** 0.6
     tapered = radii[:, None] * (1 - 0.25 * steps[..., 0])
     values = np.repeat(rng.uniform(0.6, 1, len(starts)), steps.size)
     clear = body.fields.at("lung", points.reshape(-1, 3)) < -0.5 * tapered.ravel()
@@ -72,3 +74,19 @@ def thoracic_arteries(rng: np.random.Generator, body: Body) -> Tubes:
         wall = (body.fields.at("cage", rays) < 1).argmax(axis=1)
         pieces.append((spline_through(rays[np.arange(12), wall], 0.5), rng.uniform(0.9, 1.5), rng.uniform(0.8, 1)))
     return Tubes.of(list(pieces))
+
+
+def trabecular_recesses(rng: np.random.Generator, body: Body) -> Tubes:
+    """Channels of blood that run along the LV's lining, behind its trabeculae."""
+    heart, count = body.heart, int(rng.integers(5, 60))
+    steps = np.linspace(0, 1, 50)
+    along = (rng.uniform(0.25, 0.8, (count, 1)) * heart.cavity_length + steps * rng.uniform(8, 22, (count, 1))).clip(
+        max=heart.cavity_length
+    )
+    degrees = rng.uniform(60, 320, (count, 1)) + steps * rng.normal(0, 20, (count, 1))
+    lining = heart.cavity_radius * np.sqrt(1 - ((along - heart.waist) / (heart.cavity_length + 1 - heart.waist)) ** 2)
+    points = body.pose.to_patient(
+        heart.about_lv(along, degrees, lining + np.sin(steps * np.pi) * rng.uniform(0.5, 2.5, (count, 1)))
+    )
+    radii = np.repeat(rng.uniform(0.4, 1.2, count), len(steps))
+    return Tubes(points.reshape(-1, 3), radii, np.full(len(radii), 0.9))

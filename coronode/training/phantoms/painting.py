@@ -79,7 +79,7 @@ class _Painter:
             self.fill("cartilage", hu.cartilage + (self.texture(2.9) - 1.3).clamp(0, 0.7) * hu.cortex)
         if self.near("bone"):
             self.fill("bone", hu.cortex * (1 + 0.2 * self.texture(4.3)))
-            self.fill("bone", hu.marrow + 60 * self.texture(1.5), grown_mm=-1.4)
+            self.fill("bone", hu.marrow + 60 * self.texture(1.5), grown_mm=-hu.cortex_mm)
         self.tubes(self.subject.thoracic_arteries, hu.aorta)
         if self.near("pericardium"):
             sac = self.solid("pericardium")
@@ -88,7 +88,7 @@ class _Painter:
     def vessels_around(self) -> None:
         hu = self.hu
         for name in ("descending aorta", "PA", "cavae", "RA", "LA", "appendage", "aorta"):
-            self.fill(name, 0.5 * (hu.muscle + hu.myocardium), grown_mm=1.3)
+            self.fill(name, 0.5 * (hu.muscle + hu.myocardium), grown_mm=1.1)
         self.fill("RV wall", 0.85 * hu.myocardium)
         self.tubes(self.subject.veins, hu.vein)
         self.fill("descending aorta", hu.aorta * 0.95)
@@ -98,7 +98,9 @@ class _Painter:
         hu = self.hu
         if not any(map(self.near, ("cavae", "RA", "RV", "PA"))):
             return
-        z = torch.as_tensor(self.grid.to_patient(np.outer(np.arange(self.grid.shape[0]), (1, 0, 0)))[:, 2]).float()[:, None, None]
+        z = torch.as_tensor(self.grid.to_patient(np.outer(np.arange(self.grid.shape[0]), (1, 0, 0)))[:, 2]).float()[
+            :, None, None
+        ]
         mixing = hu.swirl * (0.7 * self.texture(9.0) + 0.35 * self.texture(4.3))
         inflow = hu.right_heart + (hu.superior_cava - hu.right_heart) * ((z + 12) / 35 + 2 * mixing).clamp(0, 1)
         unmixed = torch.lerp(torch.as_tensor(hu.liver + 15), inflow, ((z + 62) / 30 + mixing).clamp(0, 1))
@@ -121,6 +123,7 @@ class _Painter:
         shading = 1 + 0.035 * self.texture(27.0)
         self.fill("LV wall", hu.myocardium * (1 + 3 * (shading - 1)))
         blood = hu.left_heart * shading
+        self.tubes(self.subject.recesses, hu.left_heart)
         self.fill("pulmonary veins", blood)
         if self.near("appendage"):
             lobes = self.solid("appendage") + 1.3 * self.texture(4.3)

@@ -34,12 +34,12 @@ class Phantom:
 def draw_motions(rng: np.random.Generator, subject: Subject, travel_mm: float) -> list[Motion]:
     """The mid RCA moves fastest, the circumflex about half as fast, the LAD least."""
     motions = []
-    for name, segment, share in (("RCA", Segment.M_RCA, 1), ("Cx", Segment.LCX, 0.5), ("LAD", Segment.M_LAD, 0.3)):
+    for name, segment, share in (("RCA", Segment.M_RCA, 1), ("Cx", Segment.LCX, 0.6), ("LAD", Segment.M_LAD, 0.45)):
         vessel = subject.coronaries.named(name)
         centre = rng.choice(vessel.points[vessel.segments <= segment])
         if (own := vessel.points[vessel.segments == segment]).size and rng.random() < 0.7:
             centre = rng.choice(own)
-        motions.append(Motion.draw(rng, centre, travel_mm * share))
+        motions.append(Motion.draw(rng, centre, travel_mm * share * rng.uniform(0.6, 1.2)))
     return motions
 
 

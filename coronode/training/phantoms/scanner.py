@@ -40,7 +40,7 @@ class Motion:
     @classmethod
     def draw(cls, rng: np.random.Generator, centre: Point, travel_mm: float) -> Self:
         heading, first_view = rng.uniform(0, 2 * np.pi, 2)
-        return cls(centre, rng.uniform(14, 30), travel_mm, heading, rng.normal(0, 0.5), first_view)
+        return cls(centre, rng.uniform(14, 36), travel_mm, heading, rng.normal(0, 0.5), first_view)
 
     def apply(self, image: Tensor, grid: Grid) -> Tensor:
         pairs = zip(axes_of(grid), self.centre[::-1], strict=True)
@@ -78,7 +78,9 @@ class Slabs:
 
     def shift(self, volume: Tensor, grid: Grid) -> Tensor:
         steps = np.rint(self.offsets_mm / grid.spacing[1:]).astype(int).tolist()
-        return torch.stack([plane.roll(steps[slab], (0, 1)) for plane, slab in zip(volume, self._index(grid), strict=True)])
+        return torch.stack(
+            [plane.roll(steps[slab], (0, 1)) for plane, slab in zip(volume, self._index(grid), strict=True)]
+        )
 
     def apply(self, image: Tensor, grid: Grid) -> Tensor:
         change = tensor(self.gains[self._index(grid)] - 1)[:, None, None]

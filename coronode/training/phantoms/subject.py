@@ -40,6 +40,7 @@ class Subject:
         self.veins = look_alikes.cardiac_veins(rng, self.body, self.coronaries)
         self.lung_vessels = look_alikes.lung_vessels(rng, self.body)
         self.thoracic_arteries = look_alikes.thoracic_arteries(rng, self.body)
+        self.recesses = look_alikes.trabecular_recesses(rng, self.body)
         self.noise = noise_table(rng)
 
     def solid(self, name: str, grid: Grid) -> Tensor:

@@ -25,6 +25,7 @@ class Tissues:
     cartilage: float
     marrow: float
     cortex: float
+    cortex_mm: float
     swirl: float  # how unevenly contrast has mixed in the right atrium
     trabeculation: float
 
@@ -40,19 +41,20 @@ class Tissues:
         return cls(
             aorta=aorta,
             left_heart=blood(0.66, 1.08),
-            coronary=blood(0.82, 1.05),
+            coronary=blood(0.75, 1.05),
             right_heart=right_heart,
             pulmonary_artery=max(right_heart, blood(0, 0.9) if rng.random() < 0.5 else 0),
             superior_cava=blood(1, 2.4) if rng.random() < 0.25 else right_heart * rng.uniform(0.8, 1.4),
             vein=blood(0.1, 0.5) if rng.random() < 0.8 else blood(0.5, 0.72),
             myocardium=min(blood(0.06, 0.24), rng.uniform(110, 160)),
             muscle=rng.uniform(35, 70),
-            liver=rng.uniform(45, 105),
+            liver=rng.uniform(45, 125),
             fat=rng.uniform(-120, -55),
             lung=rng.uniform(-900, -720),
             cartilage=rng.uniform(70, 180),
-            marrow=rng.uniform(90, 320),
-            cortex=rng.uniform(450, 1200),
+            marrow=rng.uniform(20, 280),
+            cortex=rng.uniform(350, 1200),
+            cortex_mm=rng.uniform(0.5, 1.8),
             swirl=rng.uniform(0.05, 0.5),
             trabeculation=rng.uniform(0.3, 1),
         )

@@ -38,6 +38,7 @@ class Traits:
     left_origin: LeftOrigin = LeftOrigin.USUAL
     grafts: tuple[Graft, ...] = ()
     lesions: tuple[Lesion, ...] | None = None
+    calibre: float | None = None  # 1 is an average tree
     blood_hu: float | None = None
     noise_hu: float | None = None
     motion_mm: float | None = None

@@ -22,7 +22,9 @@ class Tubes:
 
     @classmethod
     def of(cls, pieces: list[tuple[Points, ArrayLike, ArrayLike]]) -> Self:
-        rows = [np.column_stack([at, *np.broadcast_arrays(radii, values, at[:, 0])[:2]]) for at, radii, values in pieces]
+        rows = [
+            np.column_stack([at, *np.broadcast_arrays(radii, values, at[:, 0])[:2]]) for at, radii, values in pieces
+        ]
         table = np.vstack([np.empty((0, 5)), *rows])
         table = table[table[:, 3] > 0]
         return cls(table[:, :3], table[:, 3], table[:, 4])
@@ -37,7 +39,9 @@ class Tubes:
         if not inside.any():
             return None
         # A soft edge adds area to a thin tube; take it back, so that a stenosis dims as it does in CT.
-        soft_area = np.where(self.radii > edge / 2, self.radii**2 + edge**2 / 12, (self.radii + edge / 2) ** 3 / (3 * edge))
+        soft_area = np.where(
+            self.radii > edge / 2, self.radii**2 + edge**2 / 12, (self.radii + edge / 2) ** 3 / (3 * edge)
+        )
         gains = np.minimum(self.radii**2 / soft_area, 1) ** (self.radii < 2 * edge)
         filled, painted = torch.zeros(int(shape.prod())), torch.zeros(int(shape.prod()))
         sizes = reach.max(axis=1)
@@ -59,5 +63,7 @@ def _windows(centres: Floats, reach: ArrayLike, grid: Grid) -> tuple[Tensor, Ten
     for axis, half in enumerate(np.asarray(reach)):
         near = (np.rint(centres[:, [axis]]) + np.arange(-half, half + 1)).clip(0, grid.shape[axis] - 1)
         flat = (flat[:, :, None] * grid.shape[axis] + torch.as_tensor(near.astype(int))[:, None]).flatten(1)
-        squared = (squared[:, :, None] + tensor(((near - centres[:, [axis]]) * grid.spacing[axis]) ** 2)[:, None]).flatten(1)
+        squared = (
+            squared[:, :, None] + tensor(((near - centres[:, [axis]]) * grid.spacing[axis]) ** 2)[:, None]
+        ).flatten(1)
     return flat.flatten(), squared.sqrt_()
