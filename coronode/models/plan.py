@@ -76,6 +76,6 @@ class Plan:
     @classmethod
     def from_json(cls, plan: dict[str, Any]) -> Self:
         shape: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in plan["architecture"].items()}
-        architecture = Architecture(**shape | {"block": Block(shape["block"]), "skip": Skip(shape["skip"])})
+        shape |= {"block": Block(shape["block"]), "skip": Skip(shape["skip"])}
         windows = tuple(Window(**window) for window in plan["windows"])
-        return cls(architecture, plan["spacing_mm"], windows, tuple(plan["tile"]))
+        return cls(Architecture(**shape), plan["spacing_mm"], windows, tuple(plan["tile"]))

@@ -37,7 +37,7 @@ class Resampler:
         for chunk in np.array_split(crop, crop.size // VOXELS_AT_ONCE + 1):
             above_outside = torch.from_numpy(np.subtract(chunk, self._outside_hu, dtype=np.float32)).to(self._device)
             planes.append(rows @ above_outside @ columns.T)
-        return torch.tensordot(slices, torch.cat(planes), dims=1).add_(self._outside_hu)
+        return torch.einsum("os,src->orc", slices, torch.cat(planes)).add_(self._outside_hu)
 
     def _oblique(self, grid: Grid) -> Tensor:
         """First to the grid's spacing along the scan's own axes, then turned."""

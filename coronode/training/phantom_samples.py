@@ -157,4 +157,4 @@ def _outside_scan(at: Tensor, rng: np.random.Generator) -> Tensor:
     reach = torch.hypot(x, y) if rng.random() < 0.6 else torch.maximum(x.abs(), y.abs())
     wide = rng.random() < 0.25
     top, bottom, radius = rng.uniform((35, -95, 72), (95, -55, 135)) * (2 if wide else 1)
-    return (at[2] > top) | (at[2] < bottom) | (reach > radius)
+    return torch.logical_or((at[2] > top) | (at[2] < bottom), reach > radius)

@@ -241,8 +241,8 @@ class Coronaries:
             self._descending(Segment.R_PDA, rca, last)
         if self.dominance is Dominance.RIGHT:
             end = rng.uniform(240, 262)
-            course = heart.on_lv([-2, 1, 14, heart.lv_length * rng.uniform(0.35, 0.6)], [280, end + 8, end, end - 4])
-            points = body.route(rca.points[last], course, 1.5, 0, 0.7 * self._wander_mm)
+            onward = heart.on_lv([-2, 1, 14, heart.lv_length * rng.uniform(0.35, 0.6)], [280, end + 8, end, end - 4])
+            points = body.route(rca.points[last], onward, 1.5, 0, 0.7 * self._wander_mm)
             self._branch(Segment.R_PLB, rca, last, points, rng.uniform(0.95, 1.4))
         if self._traits.side_branches:
             twigs = (

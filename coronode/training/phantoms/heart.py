@@ -1,5 +1,6 @@
 """Chambers and great vessels, in a standard pose: LPS millimetres from the aortic valve."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -58,11 +59,13 @@ class Heart:
         self.floor_normal = unit(self._near((0.1, -0.14, 1), 0.05))
 
     def _near(self, points: ArrayLike, spread: float) -> Floats:
-        return np.asarray(points + self._rng.normal(0, spread, np.shape(points)))
+        return np.asarray(points, float) + self._rng.normal(0, spread, np.shape(points))
 
-    def _tube(self, at: Tensor, centres: ArrayLike, radii: ArrayLike, spread: float = 2, size: float = 1) -> Tensor:
+    def _tube(
+        self, at: Tensor, centres: Sequence[ArrayLike], radii: ArrayLike, spread: float = 2, size: float = 1
+    ) -> Tensor:
         radii = np.asarray(radii) * size * self._rng.uniform(0.9, 1.1, np.shape(radii))
-        return tube(at, self._near(centres, spread), radii)
+        return tube(at, self._near(np.array(centres), spread), radii)
 
     def about_lv(self, along_mm: ArrayLike, degrees: ArrayLike, radius_mm: ArrayLike) -> Points:
         along, angle, radius = (x[..., None] for x in np.broadcast_arrays(along_mm, np.radians(degrees), radius_mm))
@@ -171,7 +174,7 @@ class Heart:
             self._tube(at, [fork, *right[:3]], (10.5, 10, 10, 8), 0, size),
             self._tube(at, [fork, *left[:2]], (11, 10, 9), 0, size),
         )
-        far = union(self._tube(at, right[2:], (7, 4), 0, size), self._tube(at, left[1:], (8, 4), 0, size))
+        far = union(self._tube(at, [*right[2:]], (7, 4), 0, size), self._tube(at, [*left[1:]], (8, 4), 0, size))
         artery = without(union(trunk, near, blend_mm=5), aorta - 2.5)
         below_valve = torch.maximum(height(at, self.pulmonary_valve, self.pulmonary_axis), at[1])
         return {"PA": without(artery, below_valve, blend_mm=1), "PA branches": far}

@@ -36,7 +36,7 @@ def squared_distance(points: Tensor, centre: ArrayLike) -> Tensor:
 
 
 def distance_to_axis(points: Tensor, origin: ArrayLike, axis: ArrayLike) -> Tensor:
-    return (squared_distance(points, origin) - height(points, origin, axis) ** 2).clamp_(min=0).sqrt_()
+    return (squared_distance(points, origin) - height(points, origin, axis).square_()).clamp_(min=0).sqrt_()
 
 
 def tube(points: Tensor, centres: ArrayLike, radii: ArrayLike) -> Tensor:

@@ -33,7 +33,7 @@ class Subject:
         self.body = Body(rng)
         self.coronaries = Coronaries(rng, self.body, traits)
         vessels = self.coronaries.vessels
-        lesions = draw_lesions(rng, rng.integers(0, 4), severe=False) if traits.lesions is None else traits.lesions
+        lesions = draw_lesions(rng, int(rng.integers(0, 4)), severe=False) if traits.lesions is None else traits.lesions
         self.disease = Disease(rng, vessels, lesions)
         self.lumen = Tubes.of([(vessel.points, vessel.radii, vessel.enhancement) for vessel in vessels])
         self.course = Tubes.of([(vessel.points[::2], COURSE_RADIUS_MM, 1) for vessel in vessels])
