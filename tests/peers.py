@@ -112,6 +112,7 @@ def storescp(folder, *, port=None, options=("--accept-all",), echo_options=()):
 class Orthanc:
     port: int
     http_port: int
+    folder: Path
     enter: list[str]  # The command prefix that runs a client beside Orthanc, with no relay between them.
     ae_title: str = "ORTHANC"
 
@@ -142,10 +143,7 @@ class Orthanc:
         return pydicom.dcmread(BytesIO(self.request("GET", f"/instances/{instance}/file").content))
 
     def is_up(self):
-        try:
-            return self.request("GET", "/system").ok
-        except requests.ConnectionError:
-            return False
+        return "Orthanc has started" in (self.folder / "orthanc.log").read_text(errors="replace")
 
 
 @contextmanager
@@ -164,10 +162,10 @@ def orthanc(folder, *, port=None, http_port=None, calls=(), **settings):
     (folder / "orthanc.json").write_text(json.dumps(configuration))
     command = [program("Orthanc"), folder / "orthanc.json"]
     with (
-        (folder / "orthanc.log").open("a") as log,
+        (folder / "orthanc.log").open("w") as log,
         isolated(command, serves=[port, http_port], calls=calls, env=ENVIRONMENT, stdout=log, stderr=log) as enter,
     ):
-        peer = Orthanc(port, http_port, enter)
+        peer = Orthanc(port, http_port, folder, enter)
         wait_for(peer.is_up, "Orthanc to start")
         yield peer
 

@@ -23,7 +23,7 @@ jobs = typer.Typer(help="List, show, retry, resend and delete a node's studies."
 def _start(context: typer.Context, config: ConfigFile = None, data_dir: DataFolder = None) -> None:
     context.obj = config, data_dir  # They may stand before the subcommand or after it.
     if context.invoked_subcommand is None:
-        list_studies(context)
+        list_studies(context, config=config)
 
 
 @jobs.command("list")

@@ -1,5 +1,7 @@
 """Settings from their three sources: flags, then CORONODE_* variables, then the TOML file."""
 
+import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,8 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 
 from coronode.config.settings import Settings
 
+PREFIX = "CORONODE_"
+KUBERNETES = re.compile(r"(.*_)?(service_host|service_port|port)($|_)")
 PATH_KEYS = ("data_dir", "models", "certificate", "key", "ca")
 UNKNOWN_KEY_ERRORS = ("extra_forbidden", "unexpected_keyword_argument")
 
@@ -21,11 +25,12 @@ class SetupError(Exception):
 
 
 class _Variables(Settings, BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="CORONODE_", env_nested_delimiter="__", env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_nested_delimiter="__", env_ignore_empty=True)
 
 
 def load_settings(file: Path | None = None, flags: Table | None = None) -> Settings:
     """A flag that is None is not set."""
+    _check_variables()
     try:
         values = _merged(_merged(_read(file) if file else {}, EnvSettingsSource(_Variables)()), flags or {})
         return Settings.model_validate(values)
@@ -33,6 +38,14 @@ def load_settings(file: Path | None = None, flags: Table | None = None) -> Setti
         raise SetupError(f"A CORONODE_ variable is not valid JSON: {error}.") from None
     except ValidationError as error:
         raise SetupError("\n".join(map(_explain, error.errors()))) from None
+
+
+def _check_variables() -> None:
+    """pydantic-settings passes over a misspelt name in silence. Kubernetes makes CORONODE_PORT and its like."""
+    for name in os.environ:
+        first = name.removeprefix(PREFIX).partition("__")[0].lower()
+        if name.startswith(PREFIX) and first not in (*Settings.model_fields, "config") and not KUBERNETES.match(first):
+            raise SetupError(f"Unknown variable {name}.")
 
 
 def _read(file: Path) -> Table:
@@ -53,7 +66,11 @@ def _anchored(value: Any, folder: Path, key: str = "") -> Any:
         return {name: _anchored(each, folder, name) for name, each in value.items()}
     if isinstance(value, list):
         return [_anchored(each, folder) for each in value]
-    return folder / Path(value).expanduser() if key in PATH_KEYS and isinstance(value, str) else value
+    if key not in PATH_KEYS or not isinstance(value, str):
+        return value
+    if not value.strip():
+        raise SetupError(f"Bad setting {key}: the path is empty.")
+    return folder / Path(value.strip()).expanduser()
 
 
 def _merged(below: Table, above: Table) -> Table:

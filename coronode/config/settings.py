@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import Field, IPvAnyAddress, NonNegativeFloat, PositiveInt, SecretStr, field_validator, model_validator
+from pydantic.dataclasses import dataclass
 
 from coronode.config.destination import Destination
 from coronode.config.section import AeTitle, Folder, Port, Seconds, Section
@@ -36,6 +37,15 @@ class ReceiverSettings(Section):
         if not self.host.is_loopback and not self.callers:
             raise ValueError(f"listening on {self.host} needs a list of allowed callers")
         return self
+
+
+@dataclass(config=Section.model_config)
+class Selection(Rules):
+    def __post_init__(self) -> None:
+        if not all(self.cardiac_descriptions + self.exclude_descriptions + self.prefer_descriptions):
+            raise ValueError("an empty description would match every study")
+        if not 0 <= (self.preferred_phase_percent or 0) <= 100:
+            raise ValueError("preferred_phase_percent is from 0 to 100")
 
 
 class AnalysisSettings(Section):
@@ -78,7 +88,7 @@ class Settings(Section):
     quiet_period_s: NonNegativeFloat = 30
     receiver: ReceiverSettings = ReceiverSettings()
     destinations: tuple[Destination, ...] = ()
-    selection: Rules = Rules()
+    selection: Selection = Selection()
     analysis: AnalysisSettings = AnalysisSettings()
     retry: Retry = Retry()
     retention: Retention = Retention()
@@ -97,15 +107,6 @@ class Settings(Section):
         if len({destination.name for destination in destinations}) < len(destinations):
             raise ValueError("two destinations have the same name")
         return destinations
-
-    @field_validator("selection")
-    @classmethod
-    def _check_rules(cls, rules: Rules) -> Rules:
-        if not all(map(str.strip, rules.cardiac_descriptions + rules.exclude_descriptions + rules.prefer_descriptions)):
-            raise ValueError("an empty description would match every study")
-        if not 0 <= (rules.preferred_phase_percent or 0) <= 100:
-            raise ValueError("preferred_phase_percent is from 0 to 100")
-        return rules
 
     @model_validator(mode="after")
     def _check_workers(self) -> Self:

@@ -90,4 +90,10 @@ def _why_not(association: Association, destination: Destination, has_connected: 
         return f"It rejected the association: {cast(A_ASSOCIATE, association.acceptor.primitive).reason_str}."
     if has_connected:
         return f"{host}:{port} took the connection, but opened no association. Check its TLS settings and its log."
-    return f"Cannot connect to {host}:{port}{', or its certificate is not trusted' if destination.tls else ''}."
+    if destination.tls:  # pynetdicom only logs why a handshake fails, so shake hands once more to learn it.
+        try:
+            with socket.create_connection((host, port), CONNECT_TIMEOUT_S) as connection:
+                destination.tls.context().wrap_socket(connection, server_hostname=host).close()
+        except OSError as error:
+            return f"Cannot connect to {host}:{port} with TLS: {error.strerror or error}."
+    return f"Cannot connect to {host}:{port}."

@@ -19,6 +19,7 @@ from pynetdicom.association import Association
 from pynetdicom.dimse import DIMSEServiceProvider
 from pynetdicom.dimse_messages import DIMSEMessage
 from pynetdicom.dimse_primitives import C_STORE
+from pynetdicom.dul import DULServiceProvider
 from pynetdicom.pdu_primitives import P_DATA
 from pynetdicom.service_class import StorageServiceClass
 from pynetdicom.transport import AssociationSocket, RequestHandler, ThreadedAssociationServer
@@ -31,6 +32,16 @@ CONNECTIONS_PER_ASSOCIATION = 2  # The surplus is told to try again later; beyon
 POLL_S = 0.001
 
 log = logging.getLogger(__name__)
+
+
+def cut_connections() -> None:
+    """Ends every association of this process, in or out. Their threads would keep it from exiting."""
+    for thread in threading.enumerate():
+        if isinstance(thread, DULServiceProvider):
+            if thread.socket and (connection := thread.socket.socket):
+                with suppress(OSError):
+                    connection.shutdown(socket.SHUT_RDWR)
+            thread.kill_dul()
 
 
 class Server(ThreadedAssociationServer):
@@ -60,6 +71,8 @@ class _Connection(RequestHandler):
                 self.request = self.server.tls.wrap_socket(self.request, server_side=True)
             self.request.settimeout(self.ae.network_timeout)
             self._serve()
+        except ssl.SSLEOFError:  # a health check, which connects and leaves
+            pass
         except OSError as error:
             log.warning("Closed a connection from %s: %s", self.client_address[0], error)
         finally:

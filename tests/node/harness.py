@@ -64,13 +64,15 @@ class Case:
 
 
 class Process:
-    def __init__(self, command, log):
-        self._command, self._log, self.popen = command, log, None
+    def __init__(self, command_line, log):
+        self.command_line, self.environment, self._log, self.popen = command_line, {}, log, None
 
     def start(self):
         with self._log.open("a") as log:
-            command = ["setpriv", "--pdeathsig", "KILL", *map(str, self._command)]  # It dies with the test run.
-            self.popen = subprocess.Popen(command, cwd=REPOSITORY, stdout=log, stderr=log)
+            command = ["setpriv", "--pdeathsig", "KILL", *map(str, self.command_line)]  # It dies with the test run.
+            self.popen = subprocess.Popen(
+                command, cwd=REPOSITORY, env=os.environ | self.environment, stdout=log, stderr=log
+            )
 
     def stop(self, how=signal.SIGTERM):
         self.popen.send_signal(how)
@@ -110,7 +112,7 @@ class TestNode(Process):
             "receiver": {"port": self.port},
             "retry": {"first_delay_s": 0.2, "max_delay_s": 1},
             "limits": {"min_free_gb": 0.1},
-            "analysis": {} if command[-1] == REAL[-1] else {"models": self.controls},
+            "analysis": {"models": self.controls} if command == QUICK else {},
         }
         self.configure(**settings)
         super().__init__([*command, "serve", "--config", self.config], folder / "serve.log")
@@ -126,6 +128,14 @@ class TestNode(Process):
         self.start()
         peers.wait_for(lambda: self.log.count("Listening as") > starts or self.popen.poll() is not None, "the node")
         assert self.popen.poll() is None, self.log
+
+    @contextmanager
+    def running(self):
+        try:
+            self.start_and_wait()
+            yield self
+        finally:
+            self.stop(signal.SIGKILL)
 
     def restart(self, how=signal.SIGTERM, **settings):
         self.stop(how)
@@ -165,20 +175,13 @@ class TestNode(Process):
         (self.controls / fault).touch() if on else (self.controls / fault).unlink()
 
 
-@contextmanager
-def running(folder, command=QUICK, **settings):
-    node = TestNode(folder, command, **settings)
-    try:
-        node.start_and_wait()
-        yield node
-    finally:
-        node.stop(signal.SIGKILL)
+def running(folder, **settings):
+    return TestNode(folder, **settings).running()
 
 
 def source_uids(seg):
-    """The images that the SEG's frames lie on."""
-    frames = seg.PerFrameFunctionalGroupsSequence
-    return {frame.DerivationImageSequence[0].SourceImageSequence[0].ReferencedSOPInstanceUID for frame in frames}
+    """The images that the SEG was made from."""
+    return {each.ReferencedSOPInstanceUID for each in seg.ReferencedSeriesSequence[0].ReferencedInstanceSequence}
 
 
 def uids(paths):

@@ -67,7 +67,7 @@ class QuickAnalyzer:
         if is_on("greedy"):
             np.ones(1 << 60, np.uint8)
         if is_on("buggy"):
-            raise KeyError("Secret^Name")
+            raise KeyError(description)
 
 
 if __name__ == "__main__":

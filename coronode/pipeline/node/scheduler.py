@@ -28,6 +28,8 @@ from coronode.scp.arrivals import Arrivals
 from coronode.scp.spool import Spool
 
 PAUSE_S = 2.0  # Work starts in a pause this long, and not in mid-flow, when most of a stack looks whole too.
+GIVEN_UP = "Every attempt failed."
+NO_PICTURES = "The pictures could not be drawn."
 SENT_AGAIN = "It was sent again unchanged, after its images had been deleted."
 
 log = logging.getLogger(__name__)
@@ -72,8 +74,8 @@ class Scheduler:
     def _record(self, study: Study, outcome: Outcome) -> None:
         study.has_job_reported, study.is_forced = True, study.is_forced and outcome.stamp != study.stamp
         study.examined_stamp, study.verdict, study.reason = outcome.stamp, outcome.verdict, outcome.reason
-        if study.failures >= self._settings.analysis.attempts:
-            study.reason = f"Gave up after {study.failures} attempts. {study.last_failure}"
+        if study.failures >= self._settings.analysis.attempts and outcome.verdict in (State.DONE, State.FAILED):
+            study.reason = f"{NO_PICTURES if outcome.verdict is State.DONE else GIVEN_UP} {study.last_failure}"
         if outcome.verdict is None:
             return
         made = outcome.result
@@ -102,7 +104,7 @@ class Scheduler:
         study.failures += 1
         log.warning("Study %s: attempt %d failed.", study.id, study.failures)
         if study.failures > self._settings.analysis.attempts:
-            study.reason = f"Gave up after {study.failures - 1} attempts. {study.last_failure}"
+            study.reason = f"{GIVEN_UP} {study.last_failure}"
             study.examined_stamp, study.verdict = study.stamp, State.FAILED
         else:
             study.reason = study.last_failure = failure

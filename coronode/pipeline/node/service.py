@@ -23,6 +23,7 @@ from coronode.pipeline.node.supervisor import Supervisor
 from coronode.scp.arrivals import Arrivals
 from coronode.scp.receiver import Receiver
 from coronode.scp.spool import Spool
+from coronode.scp.transport import cut_connections
 
 LOCAL_WORKER = "local"
 SCHEDULE_S = 0.2
@@ -59,6 +60,7 @@ class Node:
                 deadline = time.monotonic() + STOP_GRACE_S
                 for loop in loops:
                     loop.stop(deadline)
+                cut_connections()
 
     def work(self, stop: threading.Event) -> None:
         """Keeps the local worker running until `stop` is set."""
