@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from coronode.anatomy.chambers import Chambers
-from coronode.anatomy.field import Field
+from coronode.anatomy.clues import Clues
 from coronode.anatomy.findings import findings_of
 from coronode.anatomy.frame import Frame
 from coronode.anatomy.grafts import without_grafts
-from coronode.anatomy.impostors import on_the_heart
+from coronode.anatomy.impostors import pruned
 from coronode.anatomy.labels import label_lumen, label_mask
 from coronode.anatomy.naming import Naming, name_tree
 from coronode.anatomy.notes import assessability_notes, extent_notes, origin_notes, ostia_of
@@ -17,14 +17,12 @@ from coronode.anatomy.ostia import trees_from_aorta, without_rims
 from coronode.anatomy.ostia_by_shape import trees_from_shape
 from coronode.anatomy.sections import OPEN_LUMEN
 from coronode.anatomy.skeleton import split_into_pieces
-from coronode.anatomy.tree import Tree
 from coronode.anatomy.trunks import Placed, place_by_shape
 from coronode.anatomy.vessels import Vessel, measure_vessels, with_lumen_radii
 from coronode.core.analysis import Arteries, Dominance, QualityNote
 from coronode.core.geometry import Grid, Indices, SparseVolume, Volume
 from coronode.core.lumen import LumenMap
 from coronode.core.refusal import Refusal
-from coronode.core.segments import Structure
 
 LIKELY_COURSE = 0.4
 MAX_MASK_ML = 100.0  # Coronary arteries hold under 10 mL.
@@ -41,9 +39,9 @@ def find_arteries(
     lumen_map: LumenMap, output_grid: Grid, heart: Volume | None = None, ct: Volume | None = None
 ) -> Arteries:
     """Keep what leads back to an ostium, and name and measure it. Stents are looked for in `ct`."""
-    lumen = Field(lumen_map.lumen)
-    traced = _trace(lumen_map, lumen, heart, ct)
-    return _arteries(traced, label_lumen(lumen_map.lumen, lumen, traced.vessels, output_grid))
+    clues = Clues.gather(lumen_map, heart, ct)
+    traced = _trace(lumen_map, clues)
+    return _arteries(traced, label_lumen(lumen_map.lumen, clues.lumen, traced.vessels, output_grid))
 
 
 def name_mask(mask: Volume, heart: Volume | None = None) -> Arteries:
@@ -54,28 +52,26 @@ def name_mask(mask: Volume, heart: Volume | None = None) -> Arteries:
     if (millilitres := len(sparse.indices) * mask.grid.voxel_mm3 / 1000) > MAX_MASK_ML:
         raise Refusal(f"The mask fills {millilitres:.0f} mL, far more than coronary arteries do.")
     sparse = SparseVolume(sparse.indices, sparse.values.astype(np.float32), mask.grid)
-    traced = _trace(LumenMap(sparse, sparse), Field(sparse), heart, None)
+    lumen_map = LumenMap(sparse, sparse)
+    traced = _trace(lumen_map, Clues.gather(lumen_map, heart, None))
     return _arteries(traced, label_mask(sparse, traced.vessels))
 
 
-def _trace(lumen_map: LumenMap, lumen: Field, heart: Volume | None, ct: Volume | None) -> _Traced:
-    chambers = Chambers.from_labels(heart) if heart else None
-    course = lumen if lumen_map.course is lumen_map.lumen else Field(lumen_map.course)
+def _trace(lumen_map: LumenMap, clues: Clues) -> _Traced:
+    chambers = clues.chambers
+    frame = Frame.from_chambers(chambers) if chambers else None
     pieces = split_into_pieces(_likely_voxels(lumen_map, chambers), lumen_map.lumen.grid)
     if chambers:
-        tree, strays = trees_from_aorta(pieces, chambers, course)
+        tree, strays = trees_from_aorta(pieces, chambers, clues)
     else:
-        (tree, ostia), strays = trees_from_shape(pieces, course), []
-    tree, graft_notes = without_grafts(tree, strays, chambers)
-    if chambers:
-        tree = on_the_heart(tree, chambers)
-    tree = without_rims(_leading_to_lumen(tree, lumen))
+        (tree, ostia), strays = trees_from_shape(pieces, clues), []
+    tree, graft_notes = without_grafts(with_lumen_radii(tree, clues.lumen), strays, chambers)
+    if len(tree):
+        tree = without_rims(pruned(tree, clues, Placed(tree, frame) if frame else None))
     if not len(tree):
         return _Traced(None, [], graft_notes)
-    tree = with_lumen_radii(tree, lumen)
-    naming = name_tree(Placed(tree, Frame.from_chambers(chambers)) if chambers else place_by_shape(tree, ostia))
-    blood_hu = _blood_hu(ct, tree, chambers) if ct else np.nan
-    return _Traced(naming, list(measure_vessels(naming, lumen, ct, blood_hu)), graft_notes)
+    naming = name_tree(Placed(tree, frame) if frame else place_by_shape(tree, ostia))
+    return _Traced(naming, list(measure_vessels(naming, clues)), graft_notes)
 
 
 def _likely_voxels(lumen_map: LumenMap, chambers: Chambers | None) -> Indices:
@@ -85,27 +81,15 @@ def _likely_voxels(lumen_map: LumenMap, chambers: Chambers | None) -> Indices:
     return indices[~chambers.in_aorta(grid.to_patient(indices))] if chambers else indices
 
 
-def _leading_to_lumen(tree: Tree, lumen: Field) -> Tree:
-    """A course that never opens again shows nothing."""
-    return tree.without(tree.sum_downstream((lumen(tree.points) >= OPEN_LUMEN).astype(float)) == 0)
-
-
-def _blood_hu(ct: Volume, tree: Tree, chambers: Chambers | None) -> float:
-    if chambers is None:
-        return float(np.percentile(ct.at(tree.points), 75))
-    wall = chambers.surface(Structure.AORTA)
-    inside = (wall + chambers.root.valve + 15 * chambers.root.axis) / 2
-    return float(np.median(ct.at(inside[chambers.in_aorta(inside)])))
-
-
 def _arteries(traced: _Traced, labels: SparseVolume) -> Arteries:
     naming, vessels = traced.naming, traced.vessels
     ostia = ostia_of(naming, vessels)
+    origins = origin_notes(ostia, has_left_main=any(vessel.name == "LM" for vessel in vessels))
     return Arteries(
         labels=labels,
         centerlines=tuple(vessel.centerline for vessel in vessels),
         findings=findings_of(vessels, labels, naming.uncertain if naming else frozenset()),
         dominance=naming.dominance if naming else Dominance.UNDETERMINED,
         ostia=tuple(dict.fromkeys(ostia.values())),
-        notes=(*traced.notes, *origin_notes(ostia), *extent_notes(naming, vessels), *assessability_notes(vessels)),
+        notes=(*traced.notes, *origins, *extent_notes(naming, vessels), *assessability_notes(vessels)),
     )

@@ -53,7 +53,7 @@ def is_marginal(placed: Placed, branch: Branch, cx: Nodes) -> bool:
 def is_posterolateral(tree: Tree, nodes: Nodes, pda: Nodes) -> bool:
     """It runs beside the PDA, over the diaphragmatic wall of the left ventricle."""
     distances = norm(tree.points[nodes[: round(JUDGED_MM)], None] - tree.points[pda]).min(axis=1)
-    return bool(np.median(distances) <= MAX_PLB_TO_PDA_MM)
+    return len(nodes) >= MIN_BRANCH_MM and bool(np.median(distances) <= MAX_PLB_TO_PDA_MM)
 
 
 def _departure(tree: Tree, branch: Branch, trunk: Nodes) -> Point:

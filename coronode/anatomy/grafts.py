@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coronode.anatomy.chambers import Chambers
+from coronode.anatomy.chambers import HEART, Chambers
 from coronode.anatomy.ostia import ROOT_HEIGHTS_MM
 from coronode.anatomy.skeleton import Piece
 from coronode.anatomy.tree import Flags, Nodes, Tree
@@ -16,6 +16,7 @@ MIN_CLIMB_MM = 25.0  # from the anastomosis
 MIN_ABOVE_OSTIA_MM = 10.0
 MIN_ANASTOMOSIS_MM = 20.0  # from the ostium; nearer, what climbs is an atrial branch
 MIN_RUNOFF_MM3 = 10.0
+MIN_GRAFT_TO_HEART_MM = 10.0
 ON_AORTA_MM = 6.0
 
 AORTIC_GRAFT = QualityNote(
@@ -33,7 +34,7 @@ def without_grafts(tree: Tree, strays: list[Piece], chambers: Chambers | None) -
         climb = _last_climb(tree, leaf)
         from_aorta = chambers is not None and bool(_on_ascending_aorta(tree.points[[leaf]], chambers)[0])
         is_high = tree.points[leaf, 2] >= tree.points[tree.roots, 2].max() + MIN_ABOVE_OSTIA_MM
-        if (from_aorta or is_high) and _could_be_graft(tree, climb):
+        if _could_be_graft(tree, climb) and (from_aorta or (is_high and _off_heart(tree.points[climb], chambers))):
             unwanted[climb] = True
             notes.append(AORTIC_GRAFT if from_aorta else THORACIC_GRAFT)
     if chambers and any(_leaves_ascending_aorta(piece, chambers) for piece in strays):
@@ -53,9 +54,14 @@ def _could_be_graft(tree: Tree, nodes: Nodes) -> bool:
     return bool(
         tree.steps_mm[nodes].sum() >= MIN_GRAFT_MM
         and np.ptp(tree.points[nodes, 2]) >= MIN_CLIMB_MM
-        and 2 * np.median(tree.radii[nodes]) >= MIN_GRAFT_DIAMETER_MM
+        and 2 * np.quantile(tree.radii[nodes], 0.3) >= MIN_GRAFT_DIAMETER_MM
         and tree.from_root_mm[nodes[0]] >= MIN_ANASTOMOSIS_MM
     )
+
+
+def _off_heart(points: Points, chambers: Chambers | None) -> bool:
+    """A cardiac vein climbs too, but in its groove."""
+    return chambers is None or bool(np.median(chambers.distance_mm(points, *HEART)) >= MIN_GRAFT_TO_HEART_MM)
 
 
 def _on_ascending_aorta(points: Points, chambers: Chambers) -> Flags:
@@ -64,8 +70,11 @@ def _on_ascending_aorta(points: Points, chambers: Chambers) -> Flags:
 
 
 def _leaves_ascending_aorta(piece: Piece, chambers: Chambers) -> bool:
-    """What only runs along the aorta's wall is an edge or a vein."""
+    """It points away from the aorta and reaches a ventricle. Streaks in the vena cava do neither."""
     if piece.length_mm < MIN_GRAFT_MM:
         return False
-    starts = _on_ascending_aorta(piece.ends.points, chambers) & (piece.ends.calibres_mm >= MIN_GRAFT_DIAMETER_MM)
-    return bool(starts.any() and chambers.distance_mm(piece.outline.points, Structure.AORTA).max() > 2 * ON_AORTA_MM)
+    ends = piece.ends
+    points_away = chambers.distance_mm(ends.points + 2 * ON_AORTA_MM * ends.inward, Structure.AORTA) > ON_AORTA_MM
+    starts = _on_ascending_aorta(ends.points, chambers) & (ends.calibres_mm >= MIN_GRAFT_DIAMETER_MM) & points_away
+    to_ventricle_mm = chambers.distance_mm(piece.outline.points, Structure.MYOCARDIUM, Structure.RV).min()
+    return bool(starts.any() and to_ventricle_mm <= MIN_GRAFT_TO_HEART_MM)

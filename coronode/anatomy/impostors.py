@@ -1,17 +1,67 @@
-"""Vessels that reach a coronary tree and are no coronary arteries: grafts, veins, and what leaves the heart."""
+"""Cut from the trees what is no coronary artery.
+
+Each millimetre is worth something for or against, and a vessel ends where what follows is worth nothing in all. So a
+long gap is kept only if it leads to much good lumen.
+"""
 
 import numpy as np
 
-from coronode.anatomy.chambers import CAVITIES, HEART, Chambers
-from coronode.anatomy.tree import Tree
+from coronode.anatomy.chambers import CAVITIES, HEART
+from coronode.anatomy.clues import Clues
+from coronode.anatomy.curves import norm
+from coronode.anatomy.sections import OPEN_LUMEN
+from coronode.anatomy.tree import Flags, Tree
+from coronode.anatomy.trunks import Placed
+from coronode.core.geometry import Floats
 
-MAX_DISTANCE_TO_HEART_MM = 18.0
-MAX_DEPTH_IN_CAVITY_MM = 4.0  # The chambers' outlines may be this far off.
+MAX_DISTANCE_TO_HEART_MM = 14.0
+MAX_DEPTH_IN_CAVITY_MM = 2.0  # The chambers' outlines may be this far off.
+GROOVE_LEEWAY_MM = 4.0  # In a groove the fat is deeper and the outlines are less sure.
+MAX_RETREAT_MM = 25.0  # An LAD that wraps the apex comes back about this far.
+GROOVE_MM = 14.0
+MAX_WIDENING = 1.5
+MIN_VEIN_DIAMETER_MM = 2.6
+CALIBRE_NODES = 25
+
+FULL_WORTH_DIAMETER_MM = 1.5
+MAX_WORTH = 1.5
+ASTRAY_WORTH = -1.0
+FAINT_WORTH = -0.3  # no lumen, but a clear course
+GAP_WORTH = -2.0  # no sign of a vessel; twice this in fat
+IN_GROOVE_SHARE = 0.3  # A main artery is expected there, so a gap counts less.
 
 
-def on_the_heart(tree: Tree, chambers: Chambers) -> Tree:
-    """Cut each vessel where more of what follows is astray than is on the heart."""
-    astray = (chambers.distance_mm(tree.points, *HEART) > MAX_DISTANCE_TO_HEART_MM) | (
-        chambers.distance_mm(tree.points, *CAVITIES) < -MAX_DEPTH_IN_CAVITY_MM
-    )
-    return tree.without(tree.sum_downstream(np.where(astray, -1.0, 1.0), floor=0) <= 0)
+def pruned(tree: Tree, clues: Clues, placed: Placed | None) -> Tree:
+    is_open = clues.lumen(tree.points) >= OPEN_LUMEN
+    doubt = 1 - np.minimum(clues.support(tree.points), 2 * clues.course(tree.points))
+    unlikely = _retreat_mm(tree, norm(tree.points - tree.points[tree.roots].mean(axis=0))) > MAX_RETREAT_MM
+    in_groove = np.ones(len(tree), bool)
+    if placed and clues.chambers:
+        in_groove = _in_main_groove(placed)
+        unlikely |= _retreat_mm(tree, placed.apical_mm) > MAX_RETREAT_MM
+        leeway_mm = GROOVE_LEEWAY_MM * in_groove
+        unlikely |= clues.chambers.distance_mm(tree.points, *HEART) > MAX_DISTANCE_TO_HEART_MM + leeway_mm
+        unlikely |= -clues.chambers.distance_mm(tree.points, *CAVITIES) > MAX_DEPTH_IN_CAVITY_MM + leeway_mm
+        unlikely |= _widens_after_a_gap(tree, is_open) & ~in_groove
+    for_gap = FAINT_WORTH + GAP_WORTH * doubt * np.where(in_groove, IN_GROOVE_SHARE, 1)
+    for_lumen = np.where(unlikely, ASTRAY_WORTH, np.minimum(2 * tree.radii / FULL_WORTH_DIAMETER_MM, MAX_WORTH))
+    return tree.without(tree.sum_downstream(np.where(is_open, for_lumen, for_gap), floor=0) <= 0)
+
+
+def _in_main_groove(placed: Placed) -> Flags:
+    anterior = (np.abs(placed.lateral_mm) <= GROOVE_MM) & (np.abs(placed.degrees) <= 70)
+    return anterior | (np.abs(placed.apical_mm) <= GROOVE_MM)
+
+
+def _retreat_mm(tree: Tree, progress_mm: Floats) -> Floats:
+    """Arteries lead away from the ostia and towards the apex. A vein that touches one's tip leads back."""
+    return tree.max_from_root(progress_mm) - progress_mm
+
+
+def _widens_after_a_gap(tree: Tree, is_open: Flags) -> Flags:
+    """Arteries narrow as they go, so what is much wider beyond a gap than before it is a vein."""
+    limits = np.full(len(tree), np.inf)
+    for node in np.flatnonzero(~is_open & is_open[tree.parents] & (tree.from_root_mm > CALIBRE_NODES)):
+        path = tree.path(node)
+        limits[node] = MAX_WIDENING * np.median(tree.radii[path[is_open[path]][-CALIBRE_NODES:]])
+    return (tree.radii > -tree.max_from_root(-limits)) & (2 * tree.radii >= MIN_VEIN_DIAMETER_MM)

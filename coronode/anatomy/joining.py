@@ -1,134 +1,117 @@
-"""Grow the trees from their ostia across the gaps between pieces."""
+"""Grow the trees from their ostia, across the gaps between pieces.
+
+Every plausible bridge is offered, and each stretch of vessel then goes to the ostium with the cheapest path to it. So
+an artery with a gap near its origin is joined there, and not backwards through a vein that touches its tip.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
+from scipy import sparse
 
-from coronode.anatomy.curves import arc_lengths, norm, normals, ramp, resample, smooth, unit
-from coronode.anatomy.field import Field
+from coronode.anatomy.bridges import SUPPORTED_SHARE, cheapest_bridge
+from coronode.anatomy.clues import Clues
+from coronode.anatomy.curves import norm, unit
 from coronode.anatomy.skeleton import Piece
-from coronode.anatomy.tree import NODE_SPACING_MM, Tree
-from coronode.core.geometry import Point, Points
+from coronode.anatomy.tree import Tree
+from coronode.core.geometry import Floats, Points
 
 MAX_GAP_MM = 30.0
-MAX_SIDE_GAP_MM = 12.0
+MAX_SIDE_GAP_MM = 14.0
 MAX_TURN_DEGREES = 75  # between either end and the line across the gap
-MAX_SIDE_TURN_DEGREES = 30
+MAX_SIDE_TURN_DEGREES = 30  # A vein runs alongside; a branch points back at its parent.
 TURN_COST = 3.0  # At 48 degrees on each side, a gap counts three times its length.
 SIDE_COST = 2.0
 LEAD_IN_MM = 2.0  # The line across a very short gap has no direction of its own.
 MAX_COST_MM = 32.0
 FREE_COST_MM = 6.0  # A short piece must lie close by: it may cost this,
 COST_PER_MM = 1.0  # plus this for each millimetre that it adds.
-FULL_SUPPORT = 0.15  # A chance this high in the course map shows the way,
-SUPPORTED_SHARE = 0.35  # and such a stretch costs this share of its length.
-MAX_WIDENING = 1.3
-SOURCE_NODES = 40
-CORRIDOR_MM = 3
+BRIDGE_RESISTANCE = 5.0  # for each millimetre; that of a vessel 2 mm wide is 2
+TRIES = 3  # for each inlet, from each piece
 
 
 @dataclass(frozen=True, eq=False)
 class Join:
-    cost_mm: float
+    """A way into a piece: from another, or, without a `source`, from an ostium at the bridge's first point."""
+
+    source: Piece | None
     piece: Piece
-    node: int  # of the tree
-    bridge: Points  # from that node to the piece
+    bridge: Points
+    cost_mm: float = 0
 
 
-def grow(tree: Tree, pieces: list[Piece], course: Field) -> tuple[Tree, list[Piece]]:
-    """Make the cheapest join until none is left. Also returns the pieces that lead back to no ostium."""
-    joins = list(_joins(tree, 0, pieces, course))
-    while joins:
-        join = min(joins, key=lambda join: join.cost_mm)
-        first_new = len(tree)
-        tree = tree.with_branch(lead_into(join.piece.tree_from(join.bridge[-1:]), join.bridge[1:-1]), join.node)
-        pieces = [piece for piece in pieces if piece is not join.piece]
-        joins = [other for other in joins if other.piece is not join.piece and other.node != join.node]
-        joins += _joins(tree, first_new, pieces, course)
-    return tree, pieces
+@dataclass(frozen=True, eq=False)
+class _Inlets:
+    """Those of all the pieces."""
+
+    pieces: list[Piece]
+    points: Points
+    inward: Points
+    budgets_mm: Floats
 
 
-def lead_into(tree: Tree, bridge: Points) -> Tree:
-    return Tree.chain(bridge, np.zeros(len(bridge))).with_branch(tree, len(bridge) - 1)
-
-
-def cheapest_bridge(start: Point, leaving: Point, end: Point, arriving: Point, course: Field) -> tuple[Points, float]:
-    """The path through the course map near the smooth curve between two ends, and its cost in millimetres."""
-    span = float(norm(end - start))
-    controls = np.array([start, start + leaving * span / 3, end - arriving * span / 3, end])
-    t = np.linspace(0, 1, 20)[:, None]
-    guide = resample(
-        (np.array([1, 3, 3, 1]) * t ** np.arange(4) * (1 - t) ** np.arange(3, -1, -1)) @ controls, NODE_SPACING_MM
+def grow(ostia: list[Join], pieces: list[Piece], clues: Clues) -> tuple[Tree, list[Piece]]:
+    """The trees, and the pieces that lead back to no ostium."""
+    if not ostia:
+        return Tree.empty(), pieces
+    owners = [piece for piece in pieces for _ in piece.inlets.points]
+    inlets = _Inlets(
+        owners,
+        np.vstack([piece.inlets.points for piece in pieces]),
+        np.vstack([piece.inlets.inward for piece in pieces]),
+        np.minimum([FREE_COST_MM + COST_PER_MM * piece.length_mm for piece in owners], MAX_COST_MM),
     )
-    path = smooth(_through_corridor(guide, course), 1.5)
-    support = ramp(course(path), 0, FULL_SUPPORT).mean()
-    return resample(path, NODE_SPACING_MM), float(arc_lengths(path)[-1] * (1 - (1 - SUPPORTED_SHARE) * support))
+    joins, reached = list(ostia), list(dict.fromkeys(join.piece for join in ostia))
+    for piece in reached:  # The list grows as it is walked.
+        joins += (found := list(_joins_from(piece, inlets, clues)))
+        reached += [other for other in dict.fromkeys(join.piece for join in found) if other not in reached]
+    return _trace(reached, joins), [piece for piece in pieces if piece not in reached]
 
 
-def _through_corridor(guide: Points, course: Field) -> Points:
-    """Dynamic programming over the guide's cross-sections. Where the map says nothing, the guide wins."""
-    offsets = np.mgrid[-CORRIDOR_MM : CORRIDOR_MM + 1, -CORRIDOR_MM : CORRIDOR_MM + 1].reshape(2, -1).T
-    first, second = normals(unit(guide[-1] - guide[0]))
-    points = guide[:, None] + offsets[:, :1] * first + offsets[:, 1:] * second
-    costs = 1 - 0.8 * np.sqrt(ramp(course(points), 0, 3 * FULL_SUPPORT)) + 0.02 * norm(offsets)
-    sidesteps = 0.3 * norm(offsets[:, None] - offsets) ** 2
-    centre = len(offsets) // 2
-    totals = np.where(np.arange(len(offsets)) == centre, 0, np.inf)
-    choices = []
-    for section in costs[1:]:
-        options = totals + sidesteps
-        choices.append(options.argmin(axis=1))
-        totals = options.min(axis=1) + section
-    route = [centre]
-    for choice in reversed(choices):
-        route.append(choice[route[-1]])
-    return np.asarray(points[np.arange(len(guide)), route[::-1]])
+def _trace(pieces: list[Piece], joins: list[Join]) -> Tree:
+    """As one piece, in which each bridge is a one-way string of voxels without depth."""
+    starts = np.cumsum([0, *(len(piece.points) for piece in pieces), *(len(join.bridge) for join in joins)])
+    first = dict(zip(pieces, starts, strict=False))
+    strings, ostia = [], []
+    for join, start in zip(joins, starts[len(pieces) :], strict=False):
+        string = [*range(start, start + len(join.bridge)), first[join.piece] + join.piece.voxel_at(join.bridge[-1])]
+        if join.source:
+            string.insert(0, first[join.source] + join.source.voxel_at(join.bridge[0]))
+        else:
+            ostia.append(start)
+        steps = len(string) - 1
+        strings.append(np.c_[string[:-1], string[1:], np.full(steps, BRIDGE_RESISTANCE * join.cost_mm / steps + 1e-3)])
+    sources, targets, costs = np.vstack(strings).T
+    total, own = starts[-1], starts[len(pieces)]
+    network = sparse.block_diag([*(piece.costs for piece in pieces), sparse.csr_array((total - own,) * 2)], "csr")
+    network += sparse.csr_array((costs, (sources.astype(np.int32), targets.astype(np.int32))), shape=(total, total))
+    points = np.vstack([piece.points for piece in pieces] + [join.bridge for join in joins])
+    depths = np.concatenate([*(piece.depths_mm for piece in pieces), np.zeros(total - own)])
+    return Piece(points, depths, network).trace(np.array(ostia))
 
 
-def _joins(tree: Tree, first: int, pieces: list[Piece], course: Field) -> Iterator[Join]:
-    """Every acceptable join from the nodes from `first` on: tip to end, or as a side branch."""
-    if first == len(tree):
-        return
-    finder = KDTree(tree.points[first:])
-    tips = tree.leaves[tree.leaves >= first]
-    headings = np.array([tree.heading(tip) for tip in tips])
-    for piece in pieces:
-        gaps, nearest = finder.query(piece.inlets.points, distance_upper_bound=MAX_GAP_MM)
-        for end in np.flatnonzero(np.isfinite(gaps)).tolist():
-            point, inward = piece.inlets.points[end], piece.inlets.inward[end]
-            in_reach = norm(tree.points[tips] - point) <= MAX_GAP_MM
-            starts = [(tip, heading, 1.0) for tip, heading in zip(tips[in_reach], headings[in_reach], strict=True)]
-            if gaps[end] <= MAX_SIDE_GAP_MM:
-                starts += _side_start(tree, first + nearest[end], point, inward)
-            for node, leaving, factor in starts:
-                if join := _join(tree, node, leaving, piece, end, factor, course):
-                    yield join
-
-
-def _side_start(tree: Tree, nearest: int, point: Point, inward: Point) -> list[tuple[int, Point, float]]:
-    """A branch leaves a little upstream of the node nearest to it, and never against the flow."""
-    upstream = tree.path(nearest)[-round(MAX_SIDE_GAP_MM / NODE_SPACING_MM) :]
-    chords = point - tree.points[upstream]
-    node = upstream[(norm(chords) * (1 + TURN_COST * (1 - unit(chords) @ inward))).argmin()]
-    leaving = unit(point - tree.points[node] + LEAD_IN_MM * inward)
-    with_flow = tree.heading(node) @ inward > -0.3 and tree.radii[node] > 0
-    # A vein runs alongside; a branch points back at its parent.
-    points_back = leaving @ inward >= np.cos(np.radians(MAX_SIDE_TURN_DEGREES))
-    return [(node, leaving, SIDE_COST)] if with_flow and points_back else []
-
-
-def _join(tree: Tree, node: int, leaving: Point, piece: Piece, end: int, factor: float, course: Field) -> Join | None:
-    start, point, inward = tree.points[node], piece.inlets.points[end], piece.inlets.inward[end]
-    chord = unit(point - start + LEAD_IN_MM * (leaving + inward))
-    cosines = np.array([leaving @ chord, inward @ chord])
-    factor *= 1 + TURN_COST * (1 - cosines).sum()
-    budget = min(MAX_COST_MM, FREE_COST_MM + COST_PER_MM * piece.length_mm)
-    if cosines.min() < np.cos(np.radians(MAX_TURN_DEGREES)) or norm(point - start) * SUPPORTED_SHARE * factor > budget:
-        return None
-    # Arteries narrow as they go. What is thicker than its source is a vein, or an artery entered from its tip.
-    if piece.ends.calibres_mm.max() > MAX_WIDENING * 2 * tree.radii[tree.path(node)[-SOURCE_NODES:]].max():
-        return None
-    bridge, cost = cheapest_bridge(start, leaving, point, inward, course)
-    return Join(cost * factor, piece, int(node), bridge) if cost * factor <= budget else None
+def _joins_from(piece: Piece, inlets: _Inlets, clues: Clues) -> Iterator[Join]:
+    """From its ends, or as a side branch from anywhere along it."""
+    starts = np.vstack([piece.ends.points, piece.outline.points])
+    is_end = np.arange(len(starts)) < len(piece.ends.points)
+    low, high = starts.min(axis=0) - MAX_GAP_MM, starts.max(axis=0) + MAX_GAP_MM
+    for inlet in np.flatnonzero(((inlets.points >= low) & (inlets.points <= high)).all(axis=1)):
+        point, inward, budget = inlets.points[inlet], inlets.inward[inlet], inlets.budgets_mm[inlet]
+        gaps = norm(point - starts)
+        leaving = unit(point - starts + LEAD_IN_MM * inward)
+        leaving[is_end] = -piece.ends.inward
+        chords = unit(point - starts + LEAD_IN_MM * (leaving + inward))
+        cosines = np.array([(leaving * chords).sum(axis=1), chords @ inward])
+        factors = np.where(is_end, 1, SIDE_COST) * (1 + TURN_COST * (1 - cosines).sum(axis=0))
+        allowed = np.where(
+            is_end,
+            (gaps <= MAX_GAP_MM) & (cosines.min(axis=0) >= np.cos(np.radians(MAX_TURN_DEGREES))),
+            (gaps <= MAX_SIDE_GAP_MM) & (leaving @ inward >= np.cos(np.radians(MAX_SIDE_TURN_DEGREES))),
+        )
+        allowed &= ((point - starts) @ inward > 0.5) & (gaps * factors * SUPPORTED_SHARE <= budget)
+        by_cost = np.flatnonzero(allowed)[np.argsort((gaps * factors)[allowed])]
+        for start in (*by_cost[is_end[by_cost]][:TRIES], *by_cost[~is_end[by_cost]][:1]):
+            bridge, cost_mm = cheapest_bridge(starts[start], leaving[start], point, inward, clues)
+            if cost_mm * factors[start] <= budget:
+                yield Join(piece, inlets.pieces[inlet], bridge, cost_mm * factors[start])

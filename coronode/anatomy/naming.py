@@ -2,17 +2,34 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain, repeat
 
 import numpy as np
 from numpy.typing import NDArray
 
-from coronode.anatomy.branches import Branch, branches_of, is_diagonal, is_marginal, is_posterolateral, is_septal
+from coronode.anatomy.branches import (
+    MIN_BRANCH_MM,
+    Branch,
+    branches_of,
+    is_diagonal,
+    is_marginal,
+    is_posterolateral,
+    is_septal,
+)
 from coronode.anatomy.curves import norm
 from coronode.anatomy.frame import RING_RADIUS_MM
 from coronode.anatomy.tree import Nodes, Tree
-from coronode.anatomy.trunks import ABSENT, Placed, Trunks, likely_pdas, likely_trunks, shared_nodes
+from coronode.anatomy.trunks import (
+    ABSENT,
+    MAX_DISTANCE_TO_LA_MM,
+    Placed,
+    Trunks,
+    likely_pdas,
+    likely_trunks,
+    shared_nodes,
+)
 from coronode.core.analysis import Dominance
-from coronode.core.segments import SEGMENTS, Segment
+from coronode.core.segments import SEGMENTS, Segment, Structure
 
 RAMUS_WITHIN_MM = 5.0  # of the left main's bifurcation
 RAMUS_DOUBT_MM = 1.0
@@ -21,8 +38,10 @@ USUAL_LEFT_MAIN_MM = 10.0
 MAX_PROXIMAL_LAD_MM = 40.0  # By then a septal branch has left, seen or not.
 USUAL_PROXIMAL_MM = 25.0  # of the LAD or circumflex, where no branch marks its end
 SHORTEST_LAD_MM = 80.0
+RING_WIDTH_MM = 25.0
 MIN_SEGMENT_MM = 2.0
 MIN_PLB_MM = 8.0
+MAX_SHARED_DESCENT_MM = 20.0  # A fork farther down the groove is a fork of the PDA.
 ACUTE_MARGIN_DEGREES = -120.0
 PAST_THE_CRUX_MM = 10.0
 MIN_AGREEMENT = 0.5  # A segment is uncertain when a close second naming keeps less of it than this.
@@ -32,7 +51,7 @@ MIN_AGREEMENT = 0.5  # A segment is uncertain when a close second naming keeps l
 class Naming:
     placed: Placed
     trunks: Trunks
-    segments: NDArray[np.uint8]  # of each node
+    segments: NDArray[np.uint8]  # of each node; 0 in a tree that holds no main vessel
     uncertain: frozenset[Segment] = frozenset()
 
     def has(self, segment: Segment) -> bool:
@@ -79,21 +98,28 @@ def _name(placed: Placed, trunks: Trunks, pda: Nodes, ramus_within_mm: float = R
     _name_right(placed, segments, trunks.rca, pda if from_the_right else ABSENT, len(pda) > 0)
     main = _left_main(placed.tree, trunks)
     segments[main] = Segment.LM
-    lad, cx = trunks.lad[len(main) :], trunks.cx[len(main) :]
-    if not from_the_right and len(pda):
-        cx = _name_pda(placed, segments, trunks.cx, pda, Segment.L_PDA)[len(main) :]
-    lad, cx = lad[segments[lad] == 0], cx[segments[cx] == 0]  # An anomalous one shares its start with the RCA.
+    cx = _name_pda(placed, segments, trunks.cx, pda, Segment.L_PDA) if len(pda) and not from_the_right else trunks.cx
+    lad, cx = _claim(segments, trunks.lad, Segment.P_LAD), _claim(segments, cx, Segment.P_CX)
     _name_ramus(placed, segments, main, lad, cx, ramus_within_mm)
     _name_lad(placed, segments, lad)
     _name_circumflex(placed, segments, cx)
-    segments[segments == 0] = Segment.OTHER
+    # What starts at the root and is none of the three is a vein or an artefact more often than a conus branch.
+    is_root = np.isin(np.arange(len(segments)), [trunk[0] for trunk in trunks if len(trunk)])
+    segments[(segments == 0) & (placed.tree.sum_from_root(is_root.astype(float)) > 0)] = Segment.OTHER
     return Naming(placed, trunks, segments)
+
+
+def _claim(segments: NDArray[np.uint8], trunk: Nodes, name: Segment) -> Nodes:
+    """Its own part, without the left main or, for an anomalous one, the start of the RCA."""
+    own = trunk[segments[trunk] == 0]
+    segments[own] = name
+    return np.asarray(own)
 
 
 def _left_main(tree: Tree, trunks: Trunks) -> Nodes:
     if len(trunks.lad) and len(trunks.cx):
-        main = trunks.lad[: shared_nodes(trunks.lad, trunks.cx)]
-        return main if len(main) and tree.from_root_mm[main[-1]] >= MIN_SEGMENT_MM else ABSENT
+        shared = shared_nodes(trunks.lad, trunks.cx)
+        return trunks.lad[:shared] if shared > 1 else ABSENT
     # With one of the two lost, nothing marks the bifurcation.
     only = np.r_[trunks.lad, trunks.cx]
     return ABSENT if shared_nodes(only, trunks.rca) else only[tree.from_root_mm[only] <= USUAL_LEFT_MAIN_MM]
@@ -102,8 +128,9 @@ def _left_main(tree: Tree, trunks: Trunks) -> Nodes:
 def _name_pda(placed: Placed, segments: NDArray[np.uint8], trunk: Nodes, pda: Nodes, name: Segment) -> Nodes:
     """Returns the trunk without the PDA, which may be the trunk's own end, turned towards the apex."""
     start = shared_nodes(trunk, pda)
-    if len(trunk) - start < MIN_PLB_MM:
-        start = min(start, _turn_to_apex(placed, pda))
+    turn = _turn_to_apex(placed, pda)
+    if len(trunk) - start < MIN_PLB_MM or start - turn > MAX_SHARED_DESCENT_MM:
+        start = min(start, turn)
         trunk = trunk[:start]
     segments[pda[start:]] = name
     return trunk
@@ -111,7 +138,8 @@ def _name_pda(placed: Placed, segments: NDArray[np.uint8], trunk: Nodes, pda: No
 
 def _turn_to_apex(placed: Placed, path: Nodes) -> int:
     """How much of a path runs round the ring before it leaves it for good."""
-    runs_round = np.abs(placed.leftward_steps_mm[path]) - placed.gain(placed.along_mm)[path]
+    runs_round = np.abs(placed.leftward_steps_mm[path]) - np.abs(placed.gain(placed.along_mm)[path])
+    runs_round[placed.off_ring_mm[path] > RING_WIDTH_MM] = -1
     return int(np.cumsum(runs_round).argmax()) + 1
 
 
@@ -199,18 +227,27 @@ def _apex_mm(placed: Placed, lad: Nodes) -> float:
 def _name_circumflex(placed: Placed, segments: NDArray[np.uint8], cx: Nodes) -> None:
     if not len(cx):
         return
-    along = placed.tree.from_root_mm
-    ventricular = [branch for branch in _free_branches(placed, segments, cx) if is_marginal(placed, branch, cx)]
+    tree, along = placed.tree, placed.tree.from_root_mm
+    ventricular = [branch.nodes for branch in _free_branches(placed, segments, cx) if is_marginal(placed, branch, cx)]
+    tail = cx[_turn_to_apex(placed, cx) :]
     pda = np.flatnonzero(np.isin(segments, (Segment.R_PDA, Segment.L_PDA)))
     if len(pda) and Segment.R_PLB not in segments:
-        options = [*(branch.nodes for branch in ventricular), cx[_turn_to_apex(placed, cx) :]]
-        inferior = [
-            nodes for nodes in options if len(nodes) >= MIN_PLB_MM and is_posterolateral(placed.tree, nodes, pda)
-        ]
+        inferior = [nodes for nodes in (*ventricular, tail) if is_posterolateral(tree, nodes, pda)]
         segments[max(inferior, key=len, default=ABSENT)] = Segment.L_PLB
-        cx = cx[segments[cx] == 0]
-    marginals = [branch for branch in ventricular if not segments[branch.nodes[0]]]
-    for branch, name in zip(marginals, (Segment.OM1, Segment.OM2), strict=False):
-        segments[branch.nodes] = name
-    proximal_mm = _proximal_end_mm([along[b.origin] for b in marginals], along[cx[0]], latest_mm=np.inf)
+    marginals = [nodes for nodes in ventricular if not segments[nodes[0]]]
+    marks = [along[tree.parents[nodes[0]]] for nodes in marginals]
+    if _leaves_the_atrium(placed, tail) and segments[tail[0]] == Segment.P_CX:
+        marginals = sorted([*marginals, tail], key=lambda nodes: along[nodes[0]])
+    for nodes, name in zip(marginals, chain((Segment.OM1, Segment.OM2), repeat(Segment.OTHER)), strict=False):
+        segments[nodes] = name
+    proximal_mm = _proximal_end_mm(marks, along[cx[0]], latest_mm=np.inf)
+    cx = cx[segments[cx] == Segment.P_CX]
     segments[cx] = np.where(along[cx] <= proximal_mm, Segment.P_CX, Segment.LCX)
+
+
+def _leaves_the_atrium(placed: Placed, tail: Nodes) -> bool:
+    """A circumflex that turns down the lateral wall goes on as a marginal branch."""
+    chambers = placed.frame.chambers
+    if chambers is None or len(tail) < MIN_BRANCH_MM:
+        return False
+    return bool(chambers.distance_mm(placed.tree.points[tail[-1:]], Structure.LA)[0] > MAX_DISTANCE_TO_LA_MM)

@@ -35,13 +35,12 @@ def ostia_of(naming: Naming | None, vessels: list[Vessel]) -> dict[str, Ostium]:
     return ostia
 
 
-def origin_notes(ostia: dict[str, Ostium]) -> Iterator[QualityNote]:
+def origin_notes(ostia: dict[str, Ostium], has_left_main: bool) -> Iterator[QualityNote]:
     for side in Side:
         if not any(SIDES[name] == side for name in ostia):
             text = f"The {side} coronary ostium was not found: look for an occlusion or an anomalous origin."
             yield QualityNote(Concern.OSTIUM_NOT_FOUND, text)
-    has_left_main = "LAD" in ostia and ostia["LAD"] is ostia.get("Cx")
-    titles = {"LAD": "left main", "RCA": "RCA"} if has_left_main else TITLES
+    titles = {"LAD" if "LAD" in ostia else "Cx": "left main", "RCA": "RCA"} if has_left_main else TITLES
     for name, title in titles.items():
         if name not in ostia:
             continue

@@ -1,13 +1,17 @@
 """Where blood enters the trees, when the aorta is known."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from coronode.anatomy.bridges import cheapest_bridge
 from coronode.anatomy.chambers import Chambers
-from coronode.anatomy.curves import norm, unit
-from coronode.anatomy.field import Field
-from coronode.anatomy.joining import TURN_COST, cheapest_bridge, grow, lead_into
+from coronode.anatomy.clues import Clues
+from coronode.anatomy.curves import norm, resample, unit
+from coronode.anatomy.joining import TURN_COST, Join, grow
+from coronode.anatomy.sections import OPEN_LUMEN
 from coronode.anatomy.skeleton import Piece
-from coronode.anatomy.tree import Flags, Tree
+from coronode.anatomy.tree import NODE_SPACING_MM, Flags, Tree
 from coronode.core.geometry import Point, Points
 from coronode.core.segments import Structure
 
@@ -16,6 +20,7 @@ MOUTH_MM = 12.0
 AORTIC_EDGE_MM = 3.0  # The aorta's outline may be this far off, so a shorter gap is no finding.
 MAX_AORTIC_GAP_MM = 20.0
 MAX_AORTIC_COST_MM = 24.0
+OWN_OSTIUM_COST_MM = 15.0  # A branch that has come off its parent near the root goes back to its parent.
 ROOT_HEIGHTS_MM = (-5.0, 34.0)  # above the valve; a vessel that leaves higher up is a graft
 MIN_OSTIUM_CALIBRE_MM = 1.2
 MIN_SECOND_OSTIUM_MM = 1.6  # Thinner, it is a branch that brushes the aorta.
@@ -23,20 +28,15 @@ DISTINCT_OSTIA_MM = 18.0  # in one piece
 MIN_BRIDGED_PIECE_MM = 8.0
 
 
-def trees_from_aorta(pieces: list[Piece], chambers: Chambers, course: Field) -> tuple[Tree, list[Piece]]:
+def trees_from_aorta(pieces: list[Piece], chambers: Chambers, clues: Clues) -> tuple[Tree, list[Piece]]:
     """The trees that start at the aortic root, and the pieces left over."""
-    tree = Tree.empty()
-    for piece in pieces:
-        if mouths := [_middle_of_mouth(piece, contact, chambers) for contact in _contacts(piece, chambers)]:
-            tree = tree.with_branch(piece.tree_from(np.array(mouths)))
-            pieces = [other for other in pieces if other is not piece]
-    tree, pieces = grow(tree, pieces, course)
-    # Only now, so that a branch that has come off its parent near the root is not given an ostium of its own.
-    while bridges := [(*bridge, piece) for piece in pieces if (bridge := _bridge_from_aorta(piece, chambers, course))]:
-        path, _, piece = min(bridges, key=lambda bridge: bridge[1])
-        tree = tree.with_branch(lead_into(piece.tree_from(path[-1:]), path[:-1]))
-        tree, pieces = grow(tree, [other for other in pieces if other is not piece], course)
-    return tree, pieces
+    ostia = [
+        Join(None, piece, _way_in(_middle_of_mouth(piece, contact, chambers), chambers, clues))
+        for piece in pieces
+        for contact in _contacts(piece, chambers)
+    ]
+    ostia += [join for piece in pieces for join in _bridges_from_aorta(piece, chambers, clues)]
+    return grow(ostia, pieces, clues)
 
 
 def at_root(points: Points, chambers: Chambers) -> Flags:
@@ -73,21 +73,37 @@ def _middle_of_mouth(piece: Piece, contact: Point, chambers: Chambers) -> Point:
     return np.asarray(np.average(piece.points[mouth], axis=0, weights=piece.depths_mm[mouth] ** 2))
 
 
-def _bridge_from_aorta(piece: Piece, chambers: Chambers, course: Field) -> tuple[Points, float] | None:
-    """The cheapest way from the root to an end that points back at it."""
-    ends, wall = piece.ends, chambers.surface(Structure.AORTA)
+def _way_in(mouth: Point, chambers: Chambers, clues: Clues) -> Points:
+    """A lumen that stops just short of the aorta has an ostial lesion, unless the CT shows blood all the way."""
+    wall = chambers.surface(Structure.AORTA)
+    distances = norm(wall - mouth)
+    lines = np.linspace(wall[distances <= distances.min() + AORTIC_EDGE_MM], mouth, 12, axis=1)
+    is_clear = clues.is_blood(lines) | (clues.lumen(lines) >= OPEN_LUMEN)
+    if clues.ct is None or is_clear.all(axis=1).any():
+        return mouth[None]
+    return _from_the_wall(resample(lines[is_clear.sum(axis=1).argmax()], NODE_SPACING_MM), clues)
+
+
+def _from_the_wall(bridge: Points, clues: Clues) -> Points:
+    """The aorta's outline often leaves out part of a sinus, and the blood there is no gap in an artery."""
+    in_sinus = np.logical_and.accumulate(clues.is_blood(bridge))
+    return bridge[min(in_sinus.sum(), len(bridge) - 1) :]
+
+
+def _bridges_from_aorta(piece: Piece, chambers: Chambers, clues: Clues) -> Iterator[Join]:
+    """To each end that points back at the root from a short way off."""
     if piece.length_mm < MIN_BRIDGED_PIECE_MM:
-        return None
-    near = chambers.distance_mm(ends.points, Structure.AORTA) <= MAX_AORTIC_GAP_MM
-    bridges = []
-    for end in np.flatnonzero(near & (ends.calibres_mm >= MIN_OSTIUM_CALIBRE_MM)):
-        chords = ends.points[end] - wall
-        factors = 1 + TURN_COST * (1 - unit(chords) @ ends.inward[end])
-        best = (norm(chords) * factors).argmin()
+        return
+    inlets, wall = piece.inlets, chambers.surface(Structure.AORTA)
+    near = chambers.distance_mm(inlets.points, Structure.AORTA) <= MAX_AORTIC_GAP_MM
+    for end in np.flatnonzero(near & (inlets.calibres_mm >= MIN_OSTIUM_CALIBRE_MM)):
+        point, inward = inlets.points[end], inlets.inward[end]
+        factors = 1 + TURN_COST * (1 - unit(point - wall) @ inward)
+        best = (norm(point - wall) * factors).argmin()
         if at_root(wall[best], chambers):
-            path, cost = cheapest_bridge(wall[best], unit(chords[best]), ends.points[end], ends.inward[end], course)
-            bridges.append((path, cost * factors[best]))
-    return min((b for b in bridges if b[1] <= MAX_AORTIC_COST_MM), key=lambda bridge: bridge[1], default=None)
+            bridge, cost_mm = cheapest_bridge(wall[best], unit(point - wall[best]), point, inward, clues)
+            if cost_mm * factors[best] <= MAX_AORTIC_COST_MM:
+                yield Join(None, piece, _from_the_wall(bridge, clues), cost_mm * factors[best] + OWN_OSTIUM_COST_MM)
 
 
 def without_rims(tree: Tree) -> Tree:

@@ -6,9 +6,9 @@ from itertools import product
 
 import numpy as np
 
+from coronode.anatomy.clues import Clues
 from coronode.anatomy.curves import norm, ramp, unit
-from coronode.anatomy.field import Field
-from coronode.anatomy.joining import grow
+from coronode.anatomy.joining import Join, grow
 from coronode.anatomy.ostia import MOUTH_MM
 from coronode.anatomy.skeleton import Piece
 from coronode.anatomy.tree import Tree
@@ -37,7 +37,7 @@ class Entry:
     evidence: float
 
 
-def trees_from_shape(pieces: list[Piece], course: Field) -> tuple[Tree, dict[Side, Point]]:
+def trees_from_shape(pieces: list[Piece], clues: Clues) -> tuple[Tree, dict[Side, Point]]:
     """The trees from the best pair of starts that lie as two ostia do, or from the best one alone."""
     trunks = [piece for piece in pieces if piece.length_mm >= MIN_TRUNK_MM]
     if not trunks:
@@ -48,12 +48,9 @@ def trees_from_shape(pieces: list[Piece], course: Field) -> tuple[Tree, dict[Sid
     )
     entries = max([[entry] for entry in left + right] + [list(pair) for pair in product(left, right)], key=_evidence)
     entries += [twin for twin in left if _is_twin(twin, entries)][:1]
-    entries = [_stump_before(entry, pieces, course) or entry for entry in entries]
+    entries = [_stump_before(entry, pieces, clues) or entry for entry in entries]
     mouths = {entry: _follow_to_mouth(entry.piece, entry.point, -entry.downstream) for entry in entries}
-    tree = Tree.empty()
-    for piece in dict.fromkeys(entry.piece for entry in entries):
-        tree = tree.with_branch(piece.tree_from(np.array([mouths[entry] for entry in entries if entry.piece is piece])))
-    tree, _ = grow(tree, [piece for piece in pieces if all(entry.piece is not piece for entry in entries)], course)
+    tree, _ = grow([Join(None, entry.piece, mouths[entry][None]) for entry in entries], pieces, clues)
     return tree, {entry.side: mouths[entry] for entry in reversed(entries)}
 
 
@@ -96,15 +93,15 @@ def _is_twin(twin: Entry, entries: list[Entry]) -> bool:
     return bool(is_new and is_beside and twin.evidence >= first.evidence - 2)
 
 
-def _stump_before(entry: Entry, pieces: list[Piece], course: Field) -> Entry | None:
+def _stump_before(entry: Entry, pieces: list[Piece], clues: Clues) -> Entry | None:
     """A tight stenosis near the ostium cuts off a piece too short to look like a trunk."""
     for piece in pieces:
         if piece.length_mm < MIN_TRUNK_MM and 2 * piece.depths_mm.max() >= MIN_STUMP_DIAMETER_MM:
             middle = piece.points[piece.depths_mm.argmax()]
             onward = entry.point - middle
             if norm(onward) <= STUMP_REACH_MM and unit(onward) @ entry.downstream >= 0.7:
-                stump = piece.tree_from(_follow_to_mouth(piece, middle, -unit(onward))[None])
-                if not grow(stump, [entry.piece], course)[1]:
+                stump = Join(None, piece, middle[None])
+                if not grow([stump], [piece, entry.piece], clues)[1]:
                     return replace(entry, piece=piece, point=middle, downstream=unit(onward))
     return None
 

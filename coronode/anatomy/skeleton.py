@@ -14,9 +14,10 @@ from scipy.spatial import KDTree
 
 from coronode.anatomy.curves import norm, resample, smooth, unit
 from coronode.anatomy.tree import HEADING_NODES, NODE_SPACING_MM, Flags, Nodes, Tree
-from coronode.core.geometry import Floats, Grid, Indices, Points
+from coronode.core.geometry import Floats, Grid, Indices, Point, Points
 
 MIN_PIECE_MM3 = 4.0
+MAX_PIECES = 300  # The rest are specks, and would cost time by their square.
 SPUR_RADII = 1.5  # A branch reaches farther from its parent's axis than this many radii,
 SPUR_MM = 1.5  # plus this.
 CAP_RADII = 1.5  # From the middle of a blunt end to its rim is the square root of two.
@@ -56,7 +57,7 @@ class Piece:
         """The centerlines from an arbitrary end, for use until it is known where blood enters."""
         deepest = int(self.depths_mm.argmax())
         farthest = csgraph.breadth_first_order(self.costs, deepest, return_predecessors=False)[-1]
-        return self._trace(np.array([farthest]), from_rim=True)
+        return self.trace(np.array([farthest]), from_rim=True)
 
     @cached_property
     def length_mm(self) -> float:
@@ -85,12 +86,13 @@ class Piece:
         inward = np.vstack([ends.inward, unit(ahead[corners])])
         return Ends(nodes, tree.points[nodes], inward, np.r_[ends.calibres_mm, 2 * tree.radii[corners]])
 
-    def tree_from(self, entries: Points) -> Tree:
-        return self._trace(np.unique(self._finder.query(entries)[1]), from_rim=False)
+    def voxel_at(self, point: Point) -> int:
+        return int(self._finder.query(point)[1])
 
-    def _trace(self, sources: Nodes, from_rim: bool) -> Tree:
+    def trace(self, sources: Nodes, from_rim: bool = False) -> Tree:
+        """Take the cheapest path to the farthest voxel that no centerline covers yet, until none is left."""
         _, previous, _ = csgraph.dijkstra(self.costs, indices=sources, return_predecessors=True, min_only=True)
-        remoteness = _path_lengths(self.points, previous)
+        remoteness = np.where(self.depths_mm > 0, _path_lengths(self.points, previous), -1)
         traced = np.zeros(len(self.points), bool)
         tree = Tree.empty()
         while remoteness.max() >= 0:
@@ -135,7 +137,7 @@ def split_into_pieces(indices: Indices, grid: Grid) -> list[Piece]:
         for start, stop in pairwise(np.r_[0, np.cumsum(np.bincount(labels))])
         if (stop - start) * grid.voxel_mm3 >= MIN_PIECE_MM3
     ]
-    return sorted(pieces, key=lambda piece: -len(piece.points))
+    return sorted(pieces, key=lambda piece: -len(piece.points))[:MAX_PIECES]
 
 
 class _Lattice:

@@ -89,6 +89,12 @@ class Tree:
             totals[node] += totals[parent]
         return np.array(totals[:-1])
 
+    def max_from_root(self, values: Floats) -> Floats:
+        peaks = [*values.tolist(), -np.inf]
+        for node, parent in enumerate(self.parents.tolist()):
+            peaks[node] = max(peaks[node], peaks[parent])
+        return np.array(peaks[:-1])
+
     def sum_downstream(self, values: Floats, floor: float = -np.inf) -> Floats:
         """No branch passes less than `floor` up to its parent."""
         totals = [*values.tolist(), 0.0]

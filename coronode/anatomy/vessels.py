@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from coronode.anatomy.clues import Clues
 from coronode.anatomy.curves import arc_lengths, norm, resample, smooth, tangents, unit
 from coronode.anatomy.field import Field
 from coronode.anatomy.naming import Naming
 from coronode.anatomy.sections import OPEN_LUMEN, STEP_MM, cut, stented
 from coronode.anatomy.tree import HEADING_NODES, NO_PARENT, Flags, Nodes, Tree
 from coronode.core.analysis import Centerline
-from coronode.core.geometry import Floats, Points, Volume
+from coronode.core.geometry import Floats, Points
 from coronode.core.segments import SEGMENTS, Segment
 
 SMOOTHING_MM = 1.2
@@ -21,6 +22,7 @@ MAX_LEAD_IN_MM = 4.0
 GAP_MARGIN_MM = 1.0  # The lumen fades towards a gap, which is not a narrowing.
 CUT_END_MM = 1.0  # A section this close to where a mask was cut off is partly outside it.
 FINEST_VESSEL_MM = 1.3
+LONG_GAP_MM = 4.0
 TIP_MM = 15.0
 TIP_SHARE = 0.85
 FROM_THE_OSTIUM = ("LAD", "Cx", "RCA")
@@ -37,6 +39,7 @@ class Vessel:
     is_own: Flags  # not in the lumen of the vessel that it leaves
     is_open: Flags
     is_stented: Flags
+    is_joined: Flags  # without lumen, though there is a vessel beyond
     is_whole: Flags  # neither cut by the vessel's start nor in its tapering tip
 
     @property
@@ -47,12 +50,6 @@ class Vessel:
     def is_near_gap(self) -> Flags:
         margin = np.ones(2 * round(GAP_MARGIN_MM / STEP_MM) + 1)
         return np.asarray(ndimage.binary_dilation(self.is_joined | self.is_stented, margin))
-
-    @property
-    def is_joined(self) -> Flags:
-        """Without lumen, though there is a vessel beyond it. A tip as fine as a voxel comes and goes."""
-        resolved = self.is_open & (self.areal_diameters_mm >= FINEST_VESSEL_MM)
-        return ~self.is_open & ~self.is_stented & np.logical_or.accumulate(resolved[::-1])[::-1]
 
     @property
     def steps_mm(self) -> Floats:
@@ -72,23 +69,36 @@ class Vessel:
 def with_lumen_radii(tree: Tree, lumen: Field) -> Tree:
     """Until now a radius was that of the traced voxels, which the course map thickens."""
     axes = unit(tree.steps + tree.steps[tree.parents] + 1e-6)
-    return replace(tree, radii=cut(tree.points, axes, lumen, tree.radii.max()).diameters_mm / 2)
+    return replace(tree, radii=cut(tree.points, axes, lumen, tree.radii.max(initial=0)).diameters_mm / 2)
 
 
-def measure_vessels(naming: Naming, lumen: Field, ct: Volume | None, blood_hu: float) -> Iterator[Vessel]:
-    tree = naming.placed.tree
+def measure_vessels(naming: Naming, clues: Clues) -> Iterator[Vessel]:
     for name, nodes in (*naming.vessels(), *_other_branches(naming)):
-        path = tree.path(nodes[-1])
-        if name not in FROM_THE_OSTIUM:
-            path = path[max(len(path) - len(nodes) - 1, 0) :]
-        points, segments = _axis(naming, path, nodes, lumen)
-        sections = cut(points, tangents(points), lumen, tree.radii[path].max())
-        is_own = _outside_parent(tree, points, nodes) if name not in FROM_THE_OSTIUM else _named(segments, name)
-        is_whole = arc_lengths(points) >= (CUT_END_MM if tree.parents[path[0]] == NO_PARENT else 0)
-        if not tree.children[nodes[-1]]:
-            is_whole &= ~_tapering_tip(sections.diameters_mm)
-        in_stent = stented(points, ct, blood_hu) if ct and name[:5] != "other" else np.zeros(len(points), bool)
-        yield Vessel(name, points, segments, sections.diameters_mm, is_own, sections.is_open, in_stent, is_whole)
+        yield _measure(name, nodes, naming, clues)
+
+
+def _measure(name: str, nodes: Nodes, naming: Naming, clues: Clues) -> Vessel:
+    tree = naming.placed.tree
+    path = tree.path(nodes[-1])
+    if name not in FROM_THE_OSTIUM:
+        path = path[-len(nodes) - 1 :]
+    points, segments = _axis(naming, path, nodes, clues.lumen)
+    _, diameters, is_open = cut(points, tangents(points), clues.lumen, tree.radii[path].max())
+    is_own = _named(segments, name) if name in FROM_THE_OSTIUM else _outside_parent(tree, points, nodes)
+    goes_on = bool(tree.children[nodes[-1]])
+    is_whole = arc_lengths(points) >= (CUT_END_MM if tree.parents[path[0]] == NO_PARENT else 0)
+    if not goes_on:
+        is_whole &= ~_tapering_tip(diameters)
+    in_stent = stented(points, clues.ct, clues.blood_hu) if clues.ct else np.zeros(len(points), bool)
+    is_joined = _gaps(is_open, diameters, goes_on) & ~in_stent
+    return Vessel(name, points, segments, diameters, is_own, is_open, in_stent, is_joined, is_whole)
+
+
+def _gaps(is_open: Flags, diameters: Floats, goes_on: bool) -> Flags:
+    """A tip as fine as a voxel comes and goes, which is no finding."""
+    resolved = is_open & (diameters >= FINEST_VESSEL_MM)
+    is_long = ndimage.binary_opening(~is_open, np.ones(round(LONG_GAP_MM / STEP_MM)))
+    return np.asarray(~is_open & (goes_on | is_long | np.logical_or.accumulate(resolved[::-1])[::-1]))
 
 
 def _named(segments: NDArray[np.uint8], vessel: str) -> Flags:

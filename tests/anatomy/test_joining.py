@@ -3,7 +3,9 @@ import pytest
 
 from coronode.anatomy.arteries import name_mask
 from coronode.core.analysis import Concern, Status
-from coronode.core.segments import Segment
+from coronode.core.geometry import Grid, Volume
+from coronode.core.segments import Segment, Structure
+from tests.anatomy import sketch
 from tests.anatomy.reading import assert_named, centerline, diameters_near, finding, found_in, notes_on, vessel_along
 from tests.anatomy.sketch import mask, right_dominant, tube
 
@@ -78,3 +80,25 @@ def test_a_mask_keeps_exactly_its_voxels(heart):
     arteries = name_mask(given, heart)
     assert np.array_equal(arteries.labels.dense().voxels > 0, given.voxels > 0)
     assert vessel_along(arteries, stray) == "other"
+
+
+def test_a_vein_at_the_apex_does_not_take_the_lad_backwards(chambers):
+    link = tube(0.9, 0.9, sketch.LAD_COURSE[-1], (5, -17, 76), sketch.PDA_COURSE[-1])
+    tubes = broken("LAD", 3, 12)
+    assert_named(found_in(tubes | {"link": link}, chambers), tubes)
+
+
+def test_a_wide_vein_beyond_the_tip_of_a_branch_is_dropped(chambers):
+    vein = tube(1.7, 2.0, (48, 11, 48), (42, 5, 62), (34, 0, 74))
+    assert vessel_along(found_in(right_dominant() | {"vein": vein}, chambers), vein) is None
+
+
+@pytest.mark.parametrize(("between_hu", "status"), [(400, Status.SEEN), (60, Status.PARTLY_ASSESSABLE)])
+def test_the_ct_tells_an_ostial_lesion_from_a_sinus_left_out_of_the_aorta(between_hu, status, chambers):
+    tubes = broken("RCA", 0, 5)
+    grid = Grid.around(sketch.at((-5, 40, -10)), 1, margin_mm=45)
+    points = grid.to_patient(np.moveaxis(np.indices(grid.shape), 0, -1))
+    near_ostium = np.linalg.norm(points - tubes["RCA"].point(1), axis=-1) < 7
+    voxels = np.select([chambers.at(points) == Structure.AORTA, near_ostium], [400, between_hu], 50)
+    arteries = found_in(tubes, chambers, ct=Volume(voxels.astype(np.int16), grid))
+    assert finding(arteries, Segment.P_RCA).status == status

@@ -10,7 +10,8 @@ from coronode.anatomy.arteries import name_mask
 from coronode.core.analysis import Dominance
 from coronode.core.geometry import Grid, Volume
 from coronode.core.segments import Segment
-from coronode.training.phantoms import Traits, generate
+from coronode.training.phantoms import Traits
+from coronode.training.phantoms.subject import Subject
 from tests.anatomy import sketch
 from tests.anatomy.reading import assert_named
 
@@ -76,10 +77,13 @@ def test_any_mask_gets_a_consistent_answer(seed, heart):
 
 @pytest.mark.parametrize("dominance", [Dominance.RIGHT, Dominance.LEFT, Dominance.BALANCED])
 def test_a_phantoms_true_lumen_gets_its_true_names(dominance):
-    phantom = generate(7, (200, 250, 250), Traits(dominance=dominance, lesions=(), slab_offset_mm=0))
-    for heart in (phantom.heart, None):
-        arteries = name_mask(phantom.segments, heart)
-        truth = phantom.segments.voxels[tuple(arteries.labels.indices.T)]
+    subject = Subject(np.random.default_rng(7), Traits(dominance=dominance, lesions=()))
+    grid = Grid.around(subject.lumen.points, 0.6, margin_mm=4)
+    segments = Volume(subject.segments(grid).numpy(), grid)
+    coarse = Grid.around(subject.body.heart_box, 1.5)
+    for heart in (Volume(subject.structures(coarse).numpy(), coarse), None):
+        arteries = name_mask(segments, heart)
+        truth = segments.voxels[tuple(arteries.labels.indices.T)]
         assert (arteries.labels.values == truth)[truth != Segment.OTHER].mean() >= 0.85
         assert arteries.dominance == dominance
 
