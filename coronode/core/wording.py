@@ -12,7 +12,7 @@ _MEASURED_HEADINGS = {
 }
 _MISSING_HEADINGS = {
     Status.NOT_VISUALIZED: "Not visualized, so occlusion is not excluded",
-    Status.NOT_IDENTIFIED: "Not identified (branches that many hearts lack)",
+    Status.NOT_IDENTIFIED: "Branches not identified",
 }
 
 

@@ -1,5 +1,6 @@
 """A black page to draw and write on. Pillow draws a page in a fraction of matplotlib's time."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import distribution
@@ -38,7 +39,7 @@ def font(size: int, bold: bool = False) -> ImageFont.FreeTypeFont:
 
 def wrapped(text: str, width: float, size: int = TEXT_SIZE) -> list[str]:
     lines: list[str] = []
-    for word in text.split():
+    for word in re.split(r"\s+(?!mm\b)", text):  # A number keeps its unit.
         if lines and font(size).getlength(f"{lines[-1]} {word}") <= width:
             lines[-1] += f" {word}"
         else:
@@ -48,7 +49,7 @@ def wrapped(text: str, width: float, size: int = TEXT_SIZE) -> list[str]:
 
 def direction_letters(direction: Floats) -> str:
     """Such as "LP" for a unit vector that points to the patient's left and, less so, to the back."""
-    axes = [axis for axis in np.argsort(-np.abs(direction)) if abs(direction[axis]) >= _OBLIQUE_SHARE]
+    axes = [axis for axis in np.argsort(-np.abs(direction))[:2] if abs(direction[axis]) >= _OBLIQUE_SHARE]
     return "".join(_SIDES[axis][int(direction[axis] > 0)] for axis in axes)
 
 

@@ -32,7 +32,8 @@ def draw_profile(centerline: Centerline, rows: Floats, pixels_per_mm: float, siz
     for stretch in unassessable_stretches(centerline):
         top, bottom = rows[stretch][[0, -1]]
         canvas.draw.rectangle((left, top, right, bottom), fill=UNASSESSABLE_FILL)
-        canvas.text(((left + right) / 2, (top + bottom) / 2), "not assessable", WARNING, SMALL_SIZE, "mm")
+        if bottom - top >= SMALL_SIZE:
+            canvas.text(((left + right) / 2, (top + bottom) / 2), "not assessable", WARNING, SMALL_SIZE, "mm")
     for segment, stretch in segment_stretches(centerline):
         colour = SEGMENTS[segment].colour
         top, bottom = rows[stretch][[0, -1]]

@@ -13,6 +13,7 @@ from coronode.pictures.stretches import distances_along, unit
 RUN_OUT_MM = 8  # beyond both ends, to show the parent vessel and whether the lumen really ends
 OUTSIDE_HU = -1024
 TANGENT_SMOOTHING_MM = 1.5
+TRIAL_ANGLES = np.radians(np.arange(0, 90, 5))
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +41,16 @@ class Surface:
 
 
 def crosswise_directions(points: Points) -> Floats:
-    """Two directions at right angles to each other and to the vessel's run; it bends most along the first."""
+    """Two directions at right angles to each other and to the vessel's run.
+
+    They are turned so that the vessel follows neither: a curved reformat smears such a stretch into a false branch.
+    """
     centred = points - points.mean(axis=0)
-    directions = np.linalg.eigh(centred.T @ centred).eigenvectors.T[1::-1]
+    plane = np.linalg.eigh(centred.T @ centred).eigenvectors.T[:2]
+    cosines, sines = np.cos(TRIAL_ANGLES), np.sin(TRIAL_ANGLES)
+    pairs = np.array([[cosines, sines], [-sines, cosines]]).transpose(2, 0, 1) @ plane
+    # The high power counts only the stretches that are nearly parallel.
+    directions = pairs[np.argmin(((pairs @ _tangents(points).T) ** 12).sum(axis=(1, 2)))]
     # Readers expect the patient's left, or back, on the right of a picture.
     return np.asarray(directions * np.where(directions @ [1, 1, 0] < 0, -1, 1)[:, None])
 

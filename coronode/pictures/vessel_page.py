@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 
 from coronode.core.analysis import Analysis, Centerline, Status
 from coronode.core.geometry import Floats, Volume
@@ -32,8 +33,10 @@ PROFILE_WIDTH = PAGE_WIDTH - 2 * (MARGIN + CURVED_WIDTH + STRAIGHTENED_WIDTH)
 MAX_PIXELS_PER_MM = 8
 SIDE_ROOM_MM = 10  # between the vessel and the edge of a curved reformat
 CLEARANCE_MM = 5  # Marks keep this far from the centerline, so that none hides the lumen or the wall.
+MARK_SMOOTHING_POINTS = 8  # so that marks do not loop beside a winding vessel
 
 WINDOW_BOTTOM_HU, MIN_WINDOW_TOP_HU = -200, 600
+BLOOD_PERCENTILE = 90  # of the centerlines' HU: thin vessels look dimmer than their blood
 WINDOW_TOP_PER_BLOOD = 1.8  # so that calcium is still brighter than the lumen
 
 
@@ -44,7 +47,7 @@ class Window(NamedTuple):
     @classmethod
     def for_arteries(cls, centerlines: tuple[Centerline, ...], ct: Volume) -> Self:
         """One window for all vessels of a study, set by their enhancement."""
-        blood_hu = np.percentile(ct.at(np.concatenate([line.points for line in centerlines])), 75)
+        blood_hu = np.percentile(ct.at(np.concatenate([line.points for line in centerlines])), BLOOD_PERCENTILE)
         return cls(WINDOW_BOTTOM_HU, max(MIN_WINDOW_TOP_HU, round(WINDOW_TOP_PER_BLOOD * blood_hu / 100) * 100))
 
     def __str__(self) -> str:
@@ -133,4 +136,5 @@ def _in_pixels(surface: Surface, width: int, scale: float) -> Floats:
 
 
 def _normals(course: Floats) -> Floats:
-    return unit(np.gradient(course, axis=0)[:, ::-1] * [1, -1])
+    tangents = ndimage.gaussian_filter1d(np.gradient(course, axis=0), MARK_SMOOTHING_POINTS, axis=0)
+    return unit(tangents[:, ::-1] * [1, -1])

@@ -119,6 +119,16 @@ def test_dcmqi_reads_the_seg_of_an_enhanced_ct(tmp_path):
     assert_dcmqi_reads_the_labels(seg, drawn_heart.analysis_on().arteries.labels)
 
 
+def test_dcmqi_puts_unevenly_spaced_frames_where_they_lie(tmp_path):
+    seg, _ = study_of(unevenly_spaced(), tmp_path).write()
+
+    found = np.concatenate([points for points, _ in read_with_dcmqi(seg).values()])
+
+    expected = np.concatenate([points for _, _, points, _ in read_by_frame(seg)])
+    assert len(found) == len(expected)
+    assert KDTree(found).query(expected)[0].max() < SAME_PLACE_MM
+
+
 def pixel_positions(source):
     steps = source.orientation.reshape(2, 3)[::-1] * np.array(source.pixel_spacing)[:, None]
     return source.position + np.indices((source.header.Rows, source.header.Columns)).reshape(2, -1).T @ steps

@@ -42,6 +42,15 @@ def test_straightened_reformats_are_centred_true_to_size_and_at_right_angles(see
         assert lumen.sum(axis=1) * 0.1 == pytest.approx(2 * RADIUS_MM, abs=0.3)
 
 
+def test_neither_curved_reformat_runs_along_a_c_shaped_vessel():
+    angles = np.linspace(0, np.pi, 200)
+    points = 35 * np.column_stack([np.sin(angles), np.zeros(200), np.cos(angles)])
+
+    for direction in crosswise_directions(points):
+        steps = np.diff(curved(points, direction).course, axis=0)
+        assert np.abs(steps[:, 0] / steps[:, 1]).max() < 1.1  # never much flatter than 45 degrees
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_curved_reformats_cut_the_middle_of_the_lumen_throughout(seed):
     points, ct = winding_vessel(seed)

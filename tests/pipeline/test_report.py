@@ -66,7 +66,7 @@ def test_the_findings_text_says_what_was_measured_and_what_was_not_seen():
         "Only partly assessable (length, mean lumen diameter): mRCA 36 mm, 3.4 mm.",
         "Seen, but of uncertain name (length, mean lumen diameter): OM1 58 mm, 2.5 mm.",
         "Not visualized, so occlusion is not excluded: pLAD; mLAD; dLAD.",
-        "Not identified (branches that many hearts lack): R-PDA; D1; D2; OM2; R-PLB; RI.",
+        "Branches not identified: R-PDA; D1; D2; OM2; R-PLB; RI.",
         "Note: 10 mm of the mRCA cannot be assessed; an occlusion is not excluded.",
         "Coronode is not a certified medical device. Verify every result on the source images.",
     ]
