@@ -18,6 +18,16 @@ class Task(StrEnum):
     LUMEN = "lumen"
 
 
+class Family(StrEnum):
+    """Our own U-Net, or one of the networks that Wang et al. compare with, as MONAI builds it."""
+
+    UNET = "unet"
+    VNET = "vnet"
+    RESIDUAL_UNET = "residual-unet"
+    ATTENTION_UNET = "attention-unet"
+    UNETR = "unetr"
+
+
 class Block(StrEnum):
     PLAIN = "plain"
     RESIDUAL = "residual"
@@ -45,6 +55,7 @@ class Architecture:
     value_kernel: int = 3
     batch_norm: bool = True  # with ReLU; the paper has PReLU and no norm
     fold: int = 1  # each fold³ block of voxels becomes channels on the way in, and voxels again on the way out
+    family: Family = Family.UNET
 
     @property
     def stride(self) -> int:
@@ -77,5 +88,6 @@ class Plan:
     def from_json(cls, plan: dict[str, Any]) -> Self:
         shape: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in plan["architecture"].items()}
         shape |= {"block": Block(shape["block"]), "skip": Skip(shape["skip"])}
+        shape["family"] = Family(shape.get("family", Family.UNET))
         windows = tuple(Window(**window) for window in plan["windows"])
         return cls(Architecture(**shape), plan["spacing_mm"], windows, tuple(plan["tile"]))

@@ -7,25 +7,25 @@ from itertools import pairwise, product
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from coronode.core.geometry import Grid, Indices
 from coronode.models.plan import Plan
 from coronode.models.resampling import Resampler
-from coronode.models.unet import UNet, absorb_norms
+from coronode.models.unet import absorb_norms
 
 TILE_MARGIN = 6  # voxels that a tile sees beyond the part that it answers for
 
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    network: UNet
+    network: nn.Module
     plan: Plan
     device: torch.device
     precision: torch.dtype
 
     @classmethod
-    def of(cls, network: UNet, plan: Plan, device: torch.device, precision: torch.dtype) -> "Predictor":
+    def of(cls, network: nn.Module, plan: Plan, device: torch.device, precision: torch.dtype) -> "Predictor":
         """Takes the network over: it cannot be trained afterwards."""
         absorb_norms(network)
         network.to(device, precision, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]

@@ -9,7 +9,7 @@ from typing import Any
 import safetensors.torch
 from torch import nn
 
-from coronode.models.plan import Plan, Task
+from coronode.models.plan import Family, Plan, Task
 from coronode.models.unet import UNet
 
 SHIPPED = Path(__file__).with_name("weights")
@@ -26,6 +26,17 @@ class Card:
     sha256: str
     training: list[dict[str, Any]]  # each run that led to these weights: its command, seed, data and length
     scores: dict[str, Any]
+
+
+def build(plan: Plan) -> nn.Module:
+    """The plan's network, untrained."""
+    if plan.architecture.family is Family.UNET:
+        return UNet(plan.architecture)
+    try:
+        from coronode.models.comparison import ComparisonNetwork
+    except ImportError as error:
+        raise WeightsError(f"{plan.architecture.family} needs MONAI: install coronode[comparison].") from error
+    return ComparisonNetwork(plan)
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -47,7 +58,7 @@ def save(
     )
 
 
-def load(folder: Path, task: Task) -> tuple[UNet, Card]:
+def load(folder: Path, task: Task) -> tuple[nn.Module, Card]:
     try:
         fields = json.loads((folder / f"{task}.json").read_bytes())
         if (version := fields.pop("version")) != CARD_VERSION:
@@ -56,7 +67,7 @@ def load(folder: Path, task: Task) -> tuple[UNet, Card]:
         content = (folder / f"{task}.safetensors").read_bytes()
         if hashlib.sha256(content).hexdigest() != card.sha256:
             raise ValueError("the file does not match the checksum on its card")
-        network = UNet(card.plan.architecture)
+        network = build(card.plan)
         network.load_state_dict(safetensors.torch.load(content))
     except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
         raise WeightsError(f"The {task} weights in {folder} are missing or damaged: {error}") from error

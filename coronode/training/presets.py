@@ -1,13 +1,35 @@
 """The networks that can be trained, each with its recipe."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Any, Self
 
 from coronode.core.geometry import Shape
 from coronode.core.segments import Structure
-from coronode.models.plan import Architecture, Block, Plan, Skip, Task, Window
+from coronode.models.plan import Architecture, Block, Family, Plan, Skip, Task, Window
 
 WINDOWS = (Window(0, 1600, by_blood=True), Window(-400, 200))
+PAPER_WINDOW = Window(-260, 760)
+NO_WINDOW = Window(-1024, 3071)  # all that a CT holds
 CLASSES = len(Structure) + 1
+COMPARISON_WIDTHS = (16, 32, 64, 128, 256)
+PAPER_EPOCHS = 180
+
+TABLE_5 = {
+    "3D-UNet": (Block.PLAIN, Skip.PLAIN),
+    "SA-UNet": (Block.PLAIN, Skip.SELF_ATTENTION),
+    "LCT-UNet": (Block.PLAIN, Skip.LCT),
+    "R-UNet": (Block.RESIDUAL, Skip.PLAIN),
+    "DR-UNet": (Block.DENSE_RESIDUAL, Skip.PLAIN),
+    "DR-LCT-UNet": (Block.DENSE_RESIDUAL, Skip.LCT),
+}
+
+
+class Recipe(StrEnum):
+    """The optimizer, its schedule and the loss."""
+
+    SLIM = "slim"
+    PAPER = "paper"
 
 
 @dataclass(frozen=True)
@@ -17,6 +39,20 @@ class Preset:
     batch: int
     learning_rate: float = 5e-3
     weight_decay: float = 0.04
+    recipe: Recipe = Recipe.SLIM
+    deep_supervision: bool = True
+
+    def with_architecture(self, **changes: Any) -> Self:
+        return replace(self, plan=replace(self.plan, architecture=replace(self.plan.architecture, **changes)))
+
+    def with_family(self, family: Family) -> Self:
+        """A comparison network sees one crop at a time, also in use, since UNETR's input has a fixed size."""
+        shape, widths = self.plan.architecture, COMPARISON_WIDTHS
+        architecture = Architecture(shape.inputs, shape.outputs, widths, widths, (), family=family)
+        return replace(self, plan=replace(self.plan, architecture=architecture, tile=self.crop), deep_supervision=False)
+
+    def without_window(self) -> Self:
+        return replace(self, plan=replace(self.plan, windows=(NO_WINDOW,))).with_architecture(inputs=1)
 
 
 SLIM = {
@@ -46,3 +82,19 @@ SLIM = {
         batch=3,
     ),
 }
+
+PAPER = Preset(
+    Plan(
+        Architecture(
+            1, 1, (16, 32, 64, 128), (32, 64, 128, 256), (2, 3, 3, 3), Block.DENSE_RESIDUAL, Skip.LCT, batch_norm=False
+        ),
+        0.45,
+        (PAPER_WINDOW,),
+        (16, 512, 512),
+    ),
+    crop=(16, 512, 512),
+    batch=3,
+    learning_rate=1e-5,
+    weight_decay=5e-4,
+    recipe=Recipe.PAPER,
+)

@@ -1,0 +1,86 @@
+"""A network with its optimizer: one step of training, by the preset's recipe."""
+
+import copy
+from collections.abc import Iterator
+from itertools import islice
+
+import torch
+from torch import Tensor, distributed, nn
+
+from coronode.models import weights
+from coronode.models.device import fastest_precision
+from coronode.models.plan import Plan, Task
+from coronode.models.predictor import Predictor
+from coronode.models.unet import UNet
+from coronode.training import losses, paper_recipe
+from coronode.training.optimizer import Muon
+from coronode.training.phantom_samples import Sample
+from coronode.training.presets import Preset, Recipe
+
+WARM_UP_STEPS = 30
+DECAY_SHARE = 0.7  # The learning rate falls to nothing over this last part of the budget.
+DEEP_SUPERVISION_SHARE = 0.5
+LARGEST_GRADIENT = 2
+RARE_LOGIT = -4  # Lumen is rare, and a network that starts out knowing it wastes no steps.
+
+
+def untrained(task: Task, plan: Plan) -> nn.Module:
+    network = weights.build(plan)
+    convolutions = [module for module in network.modules() if isinstance(module, nn.Conv3d)]
+    for head in convolutions[-len(network.heads) if isinstance(network, UNet) else -1 :]:
+        assert head.bias is not None
+        nn.init.constant_(head.bias, RARE_LOGIT if task is Task.LUMEN else 0)
+    return network
+
+
+class Learner:
+    def __init__(self, task: Task, preset: Preset, network: nn.Module, device: torch.device) -> None:
+        self.task, self.preset, self.device = task, preset, device
+        self.network: nn.Module = network.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        kind = torch.optim.Adam if preset.recipe is Recipe.PAPER else Muon
+        self.optimizer = kind(network.parameters(), lr=preset.learning_rate, weight_decay=preset.weight_decay)
+        self._precision = fastest_precision(device)
+        self._scaler = torch.GradScaler(device.type, enabled=self._precision is torch.float16)
+        self._forward = self.network
+        if distributed.is_initialized():
+            # Without deep supervision, the coarser heads get no gradient.
+            self._forward = nn.parallel.DistributedDataParallel(
+                network, find_unused_parameters=not preset.deep_supervision
+            )
+
+    def learn(self, samples: Iterator[Sample], step: int, progress: float) -> float:
+        """Takes one batch, and returns the loss of the finest level."""
+        with self.device:
+            images, targets = map(torch.stack, zip(*islice(samples, self.preset.batch), strict=True))
+        if self.task is Task.LUMEN:
+            targets = targets[:, : self.preset.plan.architecture.outputs]
+        for group in self.optimizer.param_groups:
+            group["lr"] = self.preset.learning_rate * self._rate_share(step, progress)
+        with torch.autocast(self.device.type, self._precision, enabled=self._precision is not torch.float32):
+            finest, *coarser = self._forward(images)
+        finest_loss, total = self._losses(finest, coarser if self.preset.deep_supervision else [], targets, progress)
+        self.optimizer.zero_grad()
+        self._scaler.scale(total).backward()  # type: ignore[no-untyped-call]
+        if self.preset.recipe is Recipe.SLIM:
+            self._scaler.unscale_(self.optimizer)
+            nn.utils.clip_grad_norm_(self.network.parameters(), LARGEST_GRADIENT)
+        self._scaler.step(self.optimizer)
+        self._scaler.update()
+        return finest_loss.item()
+
+    def predictor(self) -> Predictor:
+        """A copy of the network as it now is, made ready for use."""
+        return Predictor.of(copy.deepcopy(self.network), self.preset.plan, self.device, self._precision)
+
+    def _rate_share(self, step: int, progress: float) -> float:
+        if self.preset.recipe is Recipe.PAPER:
+            return paper_recipe.rate_share(progress)
+        return min((step + 1) / WARM_UP_STEPS, 1, (1 - progress) / DECAY_SHARE)
+
+    def _losses(self, finest: Tensor, coarser: list[Tensor], targets: Tensor, progress: float) -> tuple[Tensor, Tensor]:
+        is_paper = self.preset.recipe is Recipe.PAPER
+        slim_loss = losses.lumen_loss if self.task is Task.LUMEN else losses.heart_loss
+        loss_of = paper_recipe.dice_loss if is_paper else slim_loss
+        share = 1 if is_paper else DEEP_SUPERVISION_SHARE / max(len(coarser), 1)
+        loss, deep = loss_of(finest, targets), sum(loss_of(logits, targets) for logits in coarser)
+        return loss, loss + share * losses.supervision_weight(progress) * deep
