@@ -7,7 +7,7 @@ import numpy as np
 from coronode.anatomy.chambers import Chambers
 from coronode.anatomy.clues import Clues
 from coronode.anatomy.findings import findings_of
-from coronode.anatomy.frame import Frame
+from coronode.anatomy.frame import Frame, Placed
 from coronode.anatomy.grafts import without_grafts
 from coronode.anatomy.impostors import pruned
 from coronode.anatomy.labels import label_lumen, label_mask
@@ -17,14 +17,16 @@ from coronode.anatomy.ostia import trees_from_aorta, without_rims
 from coronode.anatomy.ostia_by_shape import trees_from_shape
 from coronode.anatomy.sections import OPEN_LUMEN
 from coronode.anatomy.skeleton import split_into_pieces
-from coronode.anatomy.trunks import Placed, place_by_shape
+from coronode.anatomy.trunks import place_by_shape
 from coronode.anatomy.vessels import Vessel, measure_vessels, with_lumen_radii
 from coronode.core.analysis import Arteries, Dominance, QualityNote
 from coronode.core.geometry import Grid, Indices, SparseVolume, Volume
 from coronode.core.lumen import LumenMap
 from coronode.core.refusal import Refusal
+from coronode.core.segments import Structure
 
 LIKELY_COURSE = 0.4
+POOL_MM = 9.0  # No artery fills a cube this wide.
 MAX_MASK_ML = 100.0  # Coronary arteries hold under 10 mL.
 
 
@@ -47,14 +49,23 @@ def find_arteries(
 def name_mask(mask: Volume, heart: Volume | None = None) -> Arteries:
     """Name and measure a lumen mask from any tool. Every voxel above zero gets a label."""
     sparse = SparseVolume.from_volume(Volume(mask.voxels > 0, mask.grid))
-    if not len(sparse.indices):
-        raise Refusal("The mask is empty.")
-    if (millilitres := len(sparse.indices) * mask.grid.voxel_mm3 / 1000) > MAX_MASK_ML:
-        raise Refusal(f"The mask fills {millilitres:.0f} mL, far more than coronary arteries do.")
+    _check_is_lumen(sparse, heart)
     sparse = SparseVolume(sparse.indices, sparse.values.astype(np.float32), mask.grid)
     lumen_map = LumenMap(sparse, sparse)
     traced = _trace(lumen_map, Clues.gather(lumen_map, heart, None))
     return _arteries(traced, label_mask(sparse, traced.vessels))
+
+
+def _check_is_lumen(mask: SparseVolume, heart: Volume | None) -> None:
+    if not len(mask.indices):
+        raise Refusal("The mask is empty.")
+    if (millilitres := len(mask.indices) * mask.grid.voxel_mm3 / 1000) > MAX_MASK_ML:
+        raise Refusal(f"The mask fills {millilitres:.0f} mL, far more than coronary arteries do.")
+    indices = mask.indices[heart.at(mask.points) != Structure.AORTA] if heart else mask.indices
+    cube = np.ceil(POOL_MM / mask.grid.spacing).astype(int)
+    cubes = np.ravel_multi_index(tuple((indices // cube).T), tuple(mask.grid.shape // cube + 1))
+    if (np.bincount(cubes) == cube.prod()).any():
+        raise Refusal("The mask holds something far wider than a coronary artery, such as the aorta.")
 
 
 def _trace(lumen_map: LumenMap, clues: Clues) -> _Traced:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from coronode.anatomy.curves import across, norm, unit
+from coronode.anatomy.frame import Placed
 from coronode.anatomy.tree import Nodes, Tree
-from coronode.anatomy.trunks import Placed
 from coronode.core.geometry import Point
 
 MIN_BRANCH_MM = 10.0  # from the parent's axis; a shorter stub shows no direction

@@ -7,12 +7,14 @@ from the ostia and the course of the arteries.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from coronode.anatomy.chambers import Chambers
 from coronode.anatomy.curves import across, norm, unit
+from coronode.anatomy.tree import NO_PARENT, Tree
 from coronode.core.analysis import Side
 from coronode.core.geometry import Floats, Point, Points
 from coronode.core.segments import Structure
@@ -26,6 +28,7 @@ OSTIUM_TO_RING_MM = {Side.LEFT: 12.0, Side.RIGHT: 0.0}  # to the apex
 OSTIUM_WEIGHT = 10  # in millimetres of artery
 ROOT_FROM_CENTRE_MM = 5.0  # to the right
 SEPTUM_FROM_CENTRE_MM = 5.0  # to the left
+ATRIAL_SLACK_MM = 15.0  # An estimated ring may lie this far to the apex of the real one.
 NEAR_APEX_MM = 60.0
 USUAL_AXIS_WEIGHT_MM = 25.0  # The usual axis counts as much as a ring of points this wide.
 
@@ -102,3 +105,42 @@ def _normal(ring: Points) -> Point:
     spread = np.cov(ring.T) - USUAL_AXIS_WEIGHT_MM**2 / 2 * np.outer(USUAL_AXIS, USUAL_AXIS)
     normal = np.linalg.eigh(spread)[1][:, 0]
     return np.asarray(normal * np.sign(normal @ USUAL_AXIS))
+
+
+@dataclass(frozen=True, eq=False)
+class Placed:
+    """A tree on a heart: each node's position in the frame."""
+
+    tree: Tree
+    frame: Frame
+
+    @cached_property
+    def degrees(self) -> Floats:
+        return self.frame.degrees(self.tree.points)
+
+    @cached_property
+    def along_mm(self) -> Floats:
+        return self.frame.along_mm(self.tree.points)
+
+    @cached_property
+    def apical_mm(self) -> Floats:
+        return self.frame.apical_mm(self.tree.points)
+
+    @cached_property
+    def lateral_mm(self) -> Floats:
+        return self.frame.lateral_mm(self.tree.points)
+
+    @cached_property
+    def leftward_steps_mm(self) -> Floats:
+        """How far each step goes round the ring."""
+        outward = unit(across(self.tree.points - self.frame.centre, self.frame.axis))
+        return np.asarray((self.tree.steps * np.cross(outward, self.frame.axis)).sum(axis=1))
+
+    @cached_property
+    def off_ring_mm(self) -> Floats:
+        slack = ATRIAL_SLACK_MM if self.frame.chambers is None else 0
+        return np.maximum(np.maximum(self.apical_mm, -self.apical_mm - slack), 0)
+
+    def gain(self, values: Floats) -> Floats:
+        """The change from each node's parent."""
+        return np.where(self.tree.parents == NO_PARENT, 0, values - values[self.tree.parents])

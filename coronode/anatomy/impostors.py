@@ -9,9 +9,9 @@ import numpy as np
 from coronode.anatomy.chambers import CAVITIES, HEART
 from coronode.anatomy.clues import Clues
 from coronode.anatomy.curves import norm
+from coronode.anatomy.frame import Placed
 from coronode.anatomy.sections import OPEN_LUMEN
 from coronode.anatomy.tree import Flags, Tree
-from coronode.anatomy.trunks import Placed
 from coronode.core.geometry import Floats
 
 MAX_DISTANCE_TO_HEART_MM = 14.0
@@ -61,7 +61,7 @@ def _retreat_mm(tree: Tree, progress_mm: Floats) -> Floats:
 def _widens_after_a_gap(tree: Tree, is_open: Flags) -> Flags:
     """Arteries narrow as they go, so what is much wider beyond a gap than before it is a vein."""
     limits = np.full(len(tree), np.inf)
-    for node in np.flatnonzero(~is_open & is_open[tree.parents] & (tree.from_root_mm > CALIBRE_NODES)):
+    for node in np.flatnonzero(~is_open & is_open[tree.parents] & (tree.from_root_mm > CALIBRE_NODES)).tolist():
         path = tree.path(node)
         limits[node] = MAX_WIDENING * np.median(tree.radii[path[is_open[path]][-CALIBRE_NODES:]])
     return (tree.radii > -tree.max_from_root(-limits)) & (2 * tree.radii >= MIN_VEIN_DIAMETER_MM)

@@ -6,6 +6,7 @@ an artery with a gap near its origin is joined there, and not backwards through 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from scipy import sparse
@@ -28,6 +29,7 @@ MAX_COST_MM = 32.0
 FREE_COST_MM = 6.0  # A short piece must lie close by: it may cost this,
 COST_PER_MM = 1.0  # plus this for each millimetre that it adds.
 BRIDGE_RESISTANCE = 5.0  # for each millimetre; that of a vessel 2 mm wide is 2
+MAX_JOINS = 500  # A real scan needs under 200; noise offers any number.
 TRIES = 3  # for each inlet, from each piece
 
 
@@ -64,7 +66,7 @@ def grow(ostia: list[Join], pieces: list[Piece], clues: Clues) -> tuple[Tree, li
     )
     joins, reached = list(ostia), list(dict.fromkeys(join.piece for join in ostia))
     for piece in reached:  # The list grows as it is walked.
-        joins += (found := list(_joins_from(piece, inlets, clues)))
+        joins += (found := list(islice(_joins_from(piece, inlets, clues), max(MAX_JOINS - len(joins), 0))))
         reached += [other for other in dict.fromkeys(join.piece for join in found) if other not in reached]
     return _trace(reached, joins), [piece for piece in pieces if piece not in reached]
 

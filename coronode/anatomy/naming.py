@@ -17,23 +17,17 @@ from coronode.anatomy.branches import (
     is_septal,
 )
 from coronode.anatomy.curves import norm
-from coronode.anatomy.frame import RING_RADIUS_MM
+from coronode.anatomy.frame import RING_RADIUS_MM, Placed
+from coronode.anatomy.rewards import MAX_DISTANCE_TO_LA_MM
 from coronode.anatomy.tree import Nodes, Tree
-from coronode.anatomy.trunks import (
-    ABSENT,
-    MAX_DISTANCE_TO_LA_MM,
-    Placed,
-    Trunks,
-    likely_pdas,
-    likely_trunks,
-    shared_nodes,
-)
+from coronode.anatomy.trunks import ABSENT, Trunks, likely_pdas, likely_trunks, shared_nodes
 from coronode.core.analysis import Dominance
 from coronode.core.segments import SEGMENTS, Segment, Structure
 
 RAMUS_WITHIN_MM = 5.0  # of the left main's bifurcation
 RAMUS_DOUBT_MM = 1.0
 LARGE_BRANCH_MM = 1.5  # in diameter
+MIN_LEFT_MAIN_MM = 0.8  # beyond the first node, which lies a little inside the ostium
 USUAL_LEFT_MAIN_MM = 10.0
 MAX_PROXIMAL_LAD_MM = 40.0  # By then a septal branch has left, seen or not.
 USUAL_PROXIMAL_MM = 25.0  # of the LAD or circumflex, where no branch marks its end
@@ -119,7 +113,7 @@ def _claim(segments: NDArray[np.uint8], trunk: Nodes, name: Segment) -> Nodes:
 def _left_main(tree: Tree, trunks: Trunks) -> Nodes:
     if len(trunks.lad) and len(trunks.cx):
         shared = shared_nodes(trunks.lad, trunks.cx)
-        return trunks.lad[:shared] if shared > 1 else ABSENT
+        return trunks.lad[:shared] if tree.steps_mm[trunks.lad[:shared]].sum() >= MIN_LEFT_MAIN_MM else ABSENT
     # With one of the two lost, nothing marks the bifurcation.
     only = np.r_[trunks.lad, trunks.cx]
     return ABSENT if shared_nodes(only, trunks.rca) else only[tree.from_root_mm[only] <= USUAL_LEFT_MAIN_MM]
@@ -128,7 +122,7 @@ def _left_main(tree: Tree, trunks: Trunks) -> Nodes:
 def _name_pda(placed: Placed, segments: NDArray[np.uint8], trunk: Nodes, pda: Nodes, name: Segment) -> Nodes:
     """Returns the trunk without the PDA, which may be the trunk's own end, turned towards the apex."""
     start = shared_nodes(trunk, pda)
-    turn = _turn_to_apex(placed, pda)
+    turn = max(_turn_to_apex(placed, pda), np.searchsorted(placed.tree.from_root_mm[pda], USUAL_PROXIMAL_MM).item())
     if len(trunk) - start < MIN_PLB_MM or start - turn > MAX_SHARED_DESCENT_MM:
         start = min(start, turn)
         trunk = trunk[:start]
@@ -229,7 +223,7 @@ def _name_circumflex(placed: Placed, segments: NDArray[np.uint8], cx: Nodes) -> 
         return
     tree, along = placed.tree, placed.tree.from_root_mm
     ventricular = [branch.nodes for branch in _free_branches(placed, segments, cx) if is_marginal(placed, branch, cx)]
-    tail = cx[_turn_to_apex(placed, cx) :]
+    tail = cx[max(_turn_to_apex(placed, cx), round(MIN_BRANCH_MM)) :]
     pda = np.flatnonzero(np.isin(segments, (Segment.R_PDA, Segment.L_PDA)))
     if len(pda) and Segment.R_PLB not in segments:
         inferior = [nodes for nodes in (*ventricular, tail) if is_posterolateral(tree, nodes, pda)]

@@ -33,7 +33,7 @@ class Sections(NamedTuple):
 
 def cut(points: Points, axes: Points, lumen: Field, radius_mm: float) -> Sections:
     """The area is the integral of the lumen map, so it is finer than a voxel and blur does not change it."""
-    directions = _rays(axes)
+    directions = rays(axes)
     radii = np.arange(RAY_STEP_MM / 2, max(MIN_RAY_MM, RAY_RADII * radius_mm + BLUR_MM), RAY_STEP_MM)
     values = lumen(points[:, None, None] + directions[:, :, None] * radii[:, None])
     peaks = values[:, :, :2].max(axis=(1, 2))
@@ -52,7 +52,7 @@ def cut(points: Points, axes: Points, lumen: Field, radius_mm: float) -> Section
 
 def stented(points: Points, ct: Volume, blood_hu: float) -> Flags:
     """Where a ring much denser than blood surrounds the centerline for some length."""
-    hu = interpolate(ct, points[:, None, None] + _rays(tangents(points))[:, :, None] * STENT_RADII_MM[:, None])
+    hu = interpolate(ct, points[:, None, None] + rays(tangents(points))[:, :, None] * STENT_RADII_MM[:, None])
     # Struts leave holes, so each ray may find its metal in a neighbouring section.
     densest = ndimage.maximum_filter1d(hu.max(axis=2), 3, axis=0)
     ringed = (densest >= blood_hu + STENT_ABOVE_BLOOD_HU).mean(axis=1) >= STENT_RING_SHARE
@@ -60,7 +60,7 @@ def stented(points: Points, ct: Volume, blood_hu: float) -> Flags:
     return np.asarray(ndimage.binary_opening(ringed, np.ones(round(MIN_STENT_MM / STEP_MM))))
 
 
-def _rays(axes: Points) -> Floats:
+def rays(axes: Points) -> Floats:
     first, second = normals(axes)
     angles = np.linspace(0, 2 * np.pi, RAYS, endpoint=False)[:, None]
     return np.asarray(first[:, None] * np.cos(angles) + second[:, None] * np.sin(angles))

@@ -17,7 +17,8 @@ from coronode.anatomy.tree import HEADING_NODES, NODE_SPACING_MM, Flags, Nodes, 
 from coronode.core.geometry import Floats, Grid, Indices, Point, Points
 
 MIN_PIECE_MM3 = 4.0
-MAX_PIECES = 300  # The rest are specks, and would cost time by their square.
+MAX_PIECES = 200  # The rest are specks, and would cost time by their square.
+MAX_NODES = 5000  # A whole coronary tree has about 1000. The longest branches are traced first.
 SPUR_RADII = 1.5  # A branch reaches farther from its parent's axis than this many radii,
 SPUR_MM = 1.5  # plus this.
 CAP_RADII = 1.5  # From the middle of a blunt end to its rim is the square root of two.
@@ -76,12 +77,13 @@ class Piece:
     def inlets(self) -> Ends:
         """The ends and the sharp corners: a vessel that resumes at a fork has no end there."""
         tree, ends = self.outline, self.ends
-        offsets = tree.points - tree.points[:, None]
-        near = norm(offsets) <= CORNER_REACH_MM
-        ahead = (offsets * near[..., None]).sum(axis=1) / near.sum(axis=1)[:, None]
+        near = KDTree(tree.points).query_ball_point(tree.points, CORNER_REACH_MM)
+        firsts, members = np.cumsum([0, *map(len, near)]), np.concatenate(near)
+        ahead = np.add.reduceat(tree.points[members], firsts[:-1]) / np.diff(firsts)[:, None] - tree.points
         sharpness = norm(ahead)
-        is_sharpest = sharpness >= (near * sharpness).max(axis=1)
-        corners = np.flatnonzero(is_sharpest & (sharpness >= MIN_CORNER_MM) & ~near[:, ends.nodes].any(axis=1))
+        sharpness[ends.nodes] = np.inf
+        is_sharpest = sharpness >= np.maximum.reduceat(sharpness[members], firsts[:-1])
+        corners = np.flatnonzero(is_sharpest & (sharpness >= MIN_CORNER_MM) & np.isfinite(sharpness))
         nodes = np.r_[ends.nodes, corners]
         inward = np.vstack([ends.inward, unit(ahead[corners])])
         return Ends(nodes, tree.points[nodes], inward, np.r_[ends.calibres_mm, 2 * tree.radii[corners]])
@@ -95,7 +97,7 @@ class Piece:
         remoteness = np.where(self.depths_mm > 0, _path_lengths(self.points, previous), -1)
         traced = np.zeros(len(self.points), bool)
         tree = Tree.empty()
-        while remoteness.max() >= 0:
+        while remoteness.max() >= 0 and len(tree) < MAX_NODES:
             voxels = _walk_back(int(remoteness.argmax()), previous, traced)
             remoteness[voxels] = -1
             remoteness[self._within(voxels, SPUR_RADII * self.depths_mm[voxels] + SPUR_MM)] = -1

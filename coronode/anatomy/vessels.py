@@ -11,7 +11,7 @@ from coronode.anatomy.clues import Clues
 from coronode.anatomy.curves import arc_lengths, norm, resample, smooth, tangents, unit
 from coronode.anatomy.field import Field
 from coronode.anatomy.naming import Naming
-from coronode.anatomy.sections import OPEN_LUMEN, STEP_MM, cut, stented
+from coronode.anatomy.sections import OPEN_LUMEN, STEP_MM, cut, rays, stented
 from coronode.anatomy.tree import HEADING_NODES, NO_PARENT, Flags, Nodes, Tree
 from coronode.core.analysis import Centerline
 from coronode.core.geometry import Floats, Points
@@ -21,6 +21,7 @@ SMOOTHING_MM = 1.2
 MAX_LEAD_IN_MM = 4.0
 GAP_MARGIN_MM = 1.0  # The lumen fades towards a gap, which is not a narrowing.
 CUT_END_MM = 1.0  # A section this close to where a mask was cut off is partly outside it.
+SINUS_SHARE = 0.3  # of the way round a section
 FINEST_VESSEL_MM = 1.3
 LONG_GAP_MM = 4.0
 TIP_MM = 15.0
@@ -40,7 +41,7 @@ class Vessel:
     is_open: Flags
     is_stented: Flags
     is_joined: Flags  # without lumen, though there is a vessel beyond
-    is_whole: Flags  # neither cut by the vessel's start nor in its tapering tip
+    is_tip: Flags
 
     @property
     def is_assessable(self) -> Flags:
@@ -86,12 +87,21 @@ def _measure(name: str, nodes: Nodes, naming: Naming, clues: Clues) -> Vessel:
     _, diameters, is_open = cut(points, tangents(points), clues.lumen, tree.radii[path].max())
     is_own = _named(segments, name) if name in FROM_THE_OSTIUM else _outside_parent(tree, points, nodes)
     goes_on = bool(tree.children[nodes[-1]])
-    is_whole = arc_lengths(points) >= (CUT_END_MM if tree.parents[path[0]] == NO_PARENT else 0)
-    if not goes_on:
-        is_whole &= ~_tapering_tip(diameters)
+    if tree.parents[path[0]] == NO_PARENT:
+        mouth = _mouth_sections(points, diameters, clues)
+        diameters[:mouth] = diameters[mouth]
+    is_tip = np.zeros(len(points), bool) if goes_on else _tapering_tip(diameters)
     in_stent = stented(points, clues.ct, clues.blood_hu) if clues.ct else np.zeros(len(points), bool)
     is_joined = _gaps(is_open, diameters, goes_on) & ~in_stent
-    return Vessel(name, points, segments, diameters, is_own, is_open, in_stent, is_joined, is_whole)
+    return Vessel(name, points, segments, diameters, is_own, is_open, in_stent, is_joined, is_tip)
+
+
+def _mouth_sections(points: Points, diameters: Floats, clues: Clues) -> int:
+    """How many of the first sections the sinus cuts into. Plaque round a narrow mouth is a lesion, and blood is not."""
+    first = slice(min(round(MAX_LEAD_IN_MM / STEP_MM), len(points) - 1))
+    outside = points[first, None] + rays(tangents(points)[first]) * (diameters[first, None, None] / 2 + 1)
+    in_sinus = np.logical_and.accumulate(clues.is_blood(outside).mean(axis=1) >= SINUS_SHARE)
+    return min(max(int(in_sinus.sum()), round(CUT_END_MM / STEP_MM)), len(points) - 1)
 
 
 def _gaps(is_open: Flags, diameters: Floats, goes_on: bool) -> Flags:
@@ -112,8 +122,9 @@ def _other_branches(naming: Naming) -> Iterator[tuple[str, Nodes]]:
         nodes = tree.onward(int(left_over.argmax()))
         nodes = nodes[np.logical_and.accumulate(left_over[nodes])]
         left_over[nodes] = False
-        count += 1
-        yield f"other-{count}", nodes
+        if tree.steps_mm[nodes].sum() >= 2 * STEP_MM:
+            count += 1
+            yield f"other-{count}", nodes
 
 
 def _axis(naming: Naming, path: Nodes, own: Nodes, lumen: Field) -> tuple[Points, NDArray[np.uint8]]:

@@ -18,6 +18,7 @@ def test_a_normal_heart_is_named_without_notes(draw, dominance, heart):
     assert_named(arteries, draw())
     assert arteries.dominance == dominance
     assert arteries.notes == ()
+    assert all(one.status != Status.NOT_VISUALIZED for one in arteries.findings)
     assert set(ALWAYS_REPORTED) <= {one.segment for one in arteries.findings}
 
 

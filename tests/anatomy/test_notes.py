@@ -7,7 +7,7 @@ from coronode.core.analysis import Concern, Dominance, Status
 from coronode.core.geometry import Grid, SparseVolume, Volume
 from coronode.core.lumen import LumenMap
 from coronode.core.refusal import Refusal
-from coronode.core.segments import Segment
+from coronode.core.segments import SEGMENTS, Segment, Structure
 from tests.anatomy import sketch
 from tests.anatomy.reading import assert_named, diameters_near, finding, found_in, notes_on, vessel_along
 from tests.anatomy.sketch import LAD_COURSE, RCA_COURSE, mask, right_dominant, tube, without
@@ -24,6 +24,8 @@ def test_a_missing_main_vessel_is_noted_and_no_branch_takes_its_name(vessel, hea
     assert_named(arteries, tubes)
     assert f"The {TITLES[vessel]} was not found" in notes_on(arteries, Concern.VESSEL_ENDS_EARLY)
     assert bool(notes_on(arteries, Concern.OSTIUM_NOT_FOUND)) == (vessel == "RCA")
+    lost = [one for one in arteries.findings if SEGMENTS[one.segment].vessel in (vessel, *BRANCHES[vessel])]
+    assert {one.status for one in lost} == {Status.NOT_VISUALIZED}
 
 
 def test_a_missing_left_tree(heart):
@@ -107,6 +109,15 @@ def test_an_empty_mask_is_refused():
 def test_a_mask_of_a_whole_organ_is_refused():
     with pytest.raises(Refusal, match="216 mL"):
         name_mask(Volume(np.ones((60, 60, 60), np.uint8), Grid.axial((60, 60, 60), 1, (0, 0, 0))))
+
+
+def test_a_mask_that_includes_the_aorta_needs_the_chambers(chambers):
+    given = mask(right_dominant())
+    points = given.grid.to_patient(np.moveaxis(np.indices(given.grid.shape), 0, -1))
+    with_root = Volume(given.voxels | (chambers.at(points) == Structure.AORTA), given.grid)
+    with pytest.raises(Refusal, match="such as the aorta"):
+        name_mask(with_root)
+    assert_named(name_mask(with_root, chambers), right_dominant())
 
 
 def test_no_lumen_at_all_gives_notes_and_no_segments(heart):

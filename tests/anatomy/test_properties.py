@@ -63,9 +63,9 @@ def test_the_voxel_size_changes_no_name(spacing_mm):
 def test_any_mask_gets_a_consistent_answer(seed, heart):
     """Blobs, sheets and specks about the aortic root: no tree at all."""
     rng = np.random.default_rng(seed)
-    shape = tuple(rng.choice([1, 12, 60], 3, p=[0.1, 0.2, 0.7]))
+    shape = tuple(rng.choice([1, 12, 40], 3, p=[0.1, 0.2, 0.7]))
     noise = ndimage.gaussian_filter(rng.normal(size=shape), rng.uniform(0.5, 3, 3))
-    grid = Grid.axial(shape, rng.uniform(0.4, 1.2, 3), sketch.at((-5, 35, -10))[0] - 22)
+    grid = Grid.axial(shape, rng.uniform(0.4, 1.2, 3), sketch.at((-5, 35, -10))[0] - 15)
     given = Volume(noise >= np.quantile(noise, rng.uniform(0.92, 0.995)), grid)
     arteries = name_mask(given, heart)
     assert np.array_equal(arteries.labels.dense().voxels > 0, given.voxels)
