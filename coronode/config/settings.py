@@ -4,7 +4,16 @@ from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field, IPvAnyAddress, NonNegativeFloat, PositiveInt, SecretStr, field_validator, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    IPvAnyAddress,
+    NonNegativeFloat,
+    PositiveInt,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
 from pydantic.dataclasses import dataclass
 
 from coronode.config.destination import Destination
@@ -27,7 +36,7 @@ class Caller(Section):
 
 class ReceiverSettings(Section):
     ae_title: AeTitle = "CORONODE"
-    host: IPvAnyAddress = Field(default="127.0.0.1", validate_default=True)  # type: ignore[assignment]
+    host: IPvAnyAddress = Field(default="127.0.0.1", validate_default=True)
     port: Port = 11112
     callers: tuple[Caller, ...] = ()
     tls: ServerTls | None = None
@@ -39,7 +48,7 @@ class ReceiverSettings(Section):
         return self
 
 
-@dataclass(config=Section.model_config)
+@dataclass(frozen=True, config=ConfigDict(extra="forbid", allow_inf_nan=False, str_strip_whitespace=True))
 class Selection(Rules):
     def __post_init__(self) -> None:
         if not all(self.cardiac_descriptions + self.exclude_descriptions + self.prefer_descriptions):

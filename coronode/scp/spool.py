@@ -90,7 +90,7 @@ class Spool:
         return shutil.disk_usage(self.root).free
 
     def studies(self) -> list[str]:
-        return [folder.name for folder in (self.root / "studies").iterdir()]
+        return [folder.name for folder in (self.root / "studies").iterdir() if folder.is_dir()]
 
     def study_folder(self, study: str) -> Path:
         return self.root / "studies" / study

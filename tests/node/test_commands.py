@@ -77,6 +77,15 @@ def test_retry_gives_a_revision_only_with_other_weights(node, pacs, case):
     assert len(node.analyses(case)) == 3
 
 
+def test_retry_goes_by_the_images_that_are_there_now(node, case):
+    node.send(*case.series())
+    study = node.settled(case)
+    next((node.settings.data_dir / "studies" / study.id / "images").iterdir()).unlink()
+    jobs(node, "retry", case.accession)
+    assert node.settled(case, study.finished_at).image_count == 89
+    assert node.analyses(case) == [90, 89]
+
+
 def test_delete_waits_for_the_job_and_leaves_no_file(node, case):
     node.switch("hang")
     node.send(*case.series(SeriesDescription="hang"))

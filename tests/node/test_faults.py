@@ -5,6 +5,7 @@ import signal
 import socket
 from pathlib import Path
 
+import psycopg
 import pytest
 
 from coronode.pipeline.node.state import State
@@ -139,3 +140,21 @@ def test_several_workers_share_postgresql_and_the_job_of_one_that_never_returns_
         node.restart(retention={"days": 0})
         peers.wait_for(lambda: not node.office.count())
         assert not list(node.settings.data_dir.glob("database/*"))
+
+
+def test_receiving_goes_on_while_the_database_is_down(tmp_path, pacs, case):
+    with (
+        peers.postgresql() as url,
+        psycopg.connect(url, autocommit=True) as database,
+        running(tmp_path, database_url=url, destinations=[{"address": pacs.address}]) as node,
+    ):
+        peers.wait_for(lambda: "is ready" in node.log)
+        database.execute("ALTER ROLE coronode NOLOGIN")
+        others = "pg_stat_activity WHERE pid <> pg_backend_pid() AND backend_type = 'client backend'"
+        database.execute(f"SELECT pg_terminate_backend(pid) FROM {others}")
+        node.send(*(paths := case.series()))
+        peers.wait_for(lambda: "Scheduling will be tried again" in node.log)
+        database.execute("ALTER ROLE coronode LOGIN")
+        node.settled(case)
+        assert url.split(":")[2].partition("@")[0] not in node.log  # the password
+    assert [source_uids(seg) for seg in case.received(pacs, "SEG")] == [uids(paths)]

@@ -12,6 +12,7 @@ from coronode.pipeline.node.state import State
 from tests import peers
 from tests.node.harness import UNGATED, Case, running, source_uids, texts, uids
 from tests.node.quick import tiny_ct
+from tests.series.studies import enhanced
 
 SYSTOLE = {"NominalPercentageOfCardiacPhase": 35.0}
 
@@ -40,6 +41,19 @@ def test_shuffled_and_repeated_slices_of_two_studies_give_one_result_each(node, 
         assert source_uids(seg) == uids(paths)
         assert len(case.received(pacs, "SR")) == 1
         assert len(case.received(pacs, "OT")) == 2
+
+
+def test_an_enhanced_ct_and_a_compressed_series_are_analysed(node, pacs, tmp_path):
+    multiframe, compressed = Case(tmp_path), Case(tmp_path)
+    node.send(*(whole := multiframe.write(enhanced(multiframe.datasets()))))
+    images = compressed.datasets(tiny_ct(40, side=64))
+    for image in images:
+        image.compress(pydicom.uid.JPEG2000Lossless, generate_instance_uid=False)
+    node.send(*(paths := compressed.write(images)), options=["--propose-j2k-lossless"])
+    for case, sources, slices in (multiframe, whole, 90), (compressed, paths, 40):
+        node.settled(case)
+        (seg,) = case.received(pacs, "SEG")
+        assert (source_uids(seg), seg.NumberOfFrames) == (uids(sources), slices)
 
 
 def test_seg_and_sr_are_stored_before_the_pictures_are_drawn(node, pacs, case):

@@ -44,8 +44,8 @@ def take_in(session: Session, spool: Spool, study_id: str, received_at: float) -
         _describe(study, spool)
     if stamp.images and str(stamp) != study.stamp:  # Our own results, routed back to us, reopen nothing.
         study.reopen()
-    study.stamp, study.image_count, study.last_received_at = str(stamp), stamp.images, received_at
-    study.has_files, study.is_deleted = True, False
+    study.set_stamp(stamp)
+    study.last_received_at, study.has_files, study.is_deleted = received_at, True, False
 
 
 def _describe(study: Study, spool: Spool) -> None:

@@ -9,6 +9,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 from coronode.config.destination import Kind
 from coronode.core.seg_form import SegForm
 from coronode.pipeline.node.state import FINAL_STATES, State
+from coronode.scp.spool import Stamp
 
 
 class DeliveryState(StrEnum):
@@ -87,6 +88,9 @@ class Study(Record):
     def undelivered(self) -> int:
         """How many objects some destination has yet to take."""
         return sum(each.state is not DeliveryState.SENT for result in self.results for each in result.deliveries)
+
+    def set_stamp(self, stamp: Stamp) -> None:
+        self.stamp, self.image_count = str(stamp), stamp.images
 
     def reopen(self) -> None:
         self.state, self.reason, self.finished_at, self.examined_stamp = State.RECEIVING, "", None, None

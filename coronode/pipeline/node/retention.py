@@ -27,27 +27,29 @@ log = logging.getLogger(__name__)
 
 def delete_expired(settings: Settings, sessions: Sessions, arrivals: Arrivals) -> None:
     """A study with an undelivered result loses only its images."""
-    spool, retention = Spool(settings.data_dir), settings.retention
-    now = time.time()
+    spool = Spool(settings.data_dir)
     with sessions() as session:
         candidates = session.scalars(
             select(Study.id)
             .where(Study.state.in_(EXPIRING_STATES), ~Study.is_deleted, Study.has_files | ~IS_OWED)
-            .where(Study.finished_at < now - min(retention.days, retention.days_when_full) * DAY_S)
+            .where(Study.finished_at < _cutoff(settings, spool))
             .order_by(Study.finished_at)
         ).all()
     for study_id in candidates:
-        is_full = spool.free_bytes() < NEARLY_FULL * settings.limits.min_free_bytes
-        days = min(retention.days, retention.days_when_full) if is_full else retention.days
         with arrivals.lock, sessions() as session:  # No image can be acknowledged between the check and the deletion.
             study = session.get_one(Study, study_id)
-            is_expired = max(study.finished_at or now, study.last_received_at) < now - days * DAY_S
+            is_expired = max(study.finished_at or 0, study.last_received_at) < _cutoff(settings, spool)
             if not (is_expired and study.is_settled and arrivals.is_quiet(study_id, settings.quiet_period_s)):
                 continue
             is_owed = session.scalar(select(IS_OWED).select_from(Study).where(Study.id == study_id))
             trash = remove(session, spool, study, keep_results=bool(is_owed))
         empty(trash)
         log.info("Study %s: deleted%s.", study_id, ", but for its undelivered result" if is_owed else "")
+
+
+def _cutoff(settings: Settings, spool: Spool) -> float:
+    retention, is_full = settings.retention, spool.free_bytes() < NEARLY_FULL * settings.limits.min_free_bytes
+    return time.time() - DAY_S * (min(retention.days, retention.days_when_full) if is_full else retention.days)
 
 
 def remove(session: Session, spool: Spool, study: Study, keep_results: bool = False) -> list[Path]:

@@ -72,6 +72,8 @@ class Scheduler:
             self._close_job(session, study, progress.failure)
 
     def _record(self, study: Study, outcome: Outcome) -> None:
+        if outcome.stamp != study.stamp:  # More has come, or someone has changed the folder by hand.
+            study.set_stamp(self._spool.stamp(study.id))
         study.has_job_reported, study.is_forced = True, study.is_forced and outcome.stamp != study.stamp
         study.examined_stamp, study.verdict, study.reason = outcome.stamp, outcome.verdict, outcome.reason
         if study.failures >= self._settings.analysis.attempts and outcome.verdict in (State.DONE, State.FAILED):

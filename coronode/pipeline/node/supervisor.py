@@ -10,6 +10,7 @@ from contextlib import suppress
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 
+from dbos import error as dbos_errors
 from sqlalchemy.exc import SQLAlchemyError
 
 from coronode.config.loading import SetupError
@@ -67,7 +68,9 @@ class Supervisor:
         return process.exitcode, printable(vitals.last_words.decode(errors="replace")) or _cause(process.exitcode)
 
     def _hand_back(self, failure: str | None) -> None:
-        with suppress(SQLAlchemyError):  # DBOS then resumes the job in the next worker of this name.
+        with suppress(
+            SQLAlchemyError, dbos_errors.DBOSException
+        ):  # DBOS then resumes the job in the next worker of this name.
             if failure:
                 self._queue.fail_jobs_of(self._name, failure)
             else:

@@ -82,15 +82,16 @@ class _Worker:
         @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=MAX_RECOVERIES)
         def study(job: str) -> None:
             with self._busy:
-                self._vitals.free_at = time.monotonic()
+                self._show_life()
                 examiner = Examiner(Job.model_validate_json(job), Spool(self._settings.data_dir), analyzer)
                 outcome = examine(examiner)
                 DBOS.set_event(OUTCOME_EVENT, outcome)
                 draw(examiner, outcome)
 
         DBOS.listen_queues([QUEUE])
-        self._vitals.free_at, self._vitals.is_ready = time.monotonic(), True
         DBOS.launch()
+        if not self._busy.locked():
+            self._show_life()
 
     def watch(self) -> NoReturn:
         """Shows that it is alive, and resumes a job that DBOS dropped because it could not write to its database."""
@@ -101,7 +102,7 @@ class _Worker:
             if self._busy.locked():
                 continue
             with suppress(SQLAlchemyError):
-                self._vitals.free_at = time.monotonic()
+                self._show_life()
                 mine = DBOS.list_workflows(executor_id=self._name, status="PENDING", load_input=False)
                 unattended = {workflow.workflow_id for workflow in mine}
                 if unattended & before and not self._busy.locked():
@@ -120,6 +121,9 @@ class _Worker:
                 self._exit(Exit.DISK_FULL, "The disk is full.")
             log.error("Worker %s failed with %s", self._name, where(error))
             self._exit(Exit.FAULT, f"The worker failed with {type(error).__name__}: {error}")
+
+    def _show_life(self) -> None:
+        self._vitals.free_at, self._vitals.is_ready = time.monotonic(), True
 
     def _exit(self, status: Exit, last_words: str) -> NoReturn:
         self._vitals.last_words = last_words.encode(errors="replace")[:MAX_LAST_WORDS_BYTES]
