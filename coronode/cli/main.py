@@ -5,6 +5,7 @@ import sys
 import typer
 
 from coronode.cli.check import check
+from coronode.cli.evaluate import evaluate
 from coronode.cli.jobs import jobs
 from coronode.cli.label import label
 from coronode.cli.phantom import phantom
@@ -26,6 +27,7 @@ app.command()(run)
 app.command()(label)
 app.command()(phantom)
 app.command(context_settings=PASS_EVERYTHING)(train)
+app.command()(evaluate)
 app.command()(serve)
 app.command()(worker)
 app.add_typer(jobs, name="jobs")

@@ -3,8 +3,9 @@
 Any voxel that is not zero counts as mask. A measure that is undefined, as a distance to nothing is, is NaN.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from math import nan
+from math import isnan, nan
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +36,11 @@ def defined_mean(values: list[float]) -> float:
     return ratio(float(np.nansum(values)), int(np.isfinite(values).sum()))
 
 
+def rounded(scores: Mapping[str, float]) -> dict[str, float | None]:
+    """As files hold them. JSON has no NaN."""
+    return {name: None if isnan(value) else round(value, 4) for name, value in scores.items()}
+
+
 def compare_masks(found: SparseVolume, truth: SparseVolume) -> Agreement:
     hits, found_count, true_count = int(_within(found.indices, truth).sum()), len(found.indices), len(truth.indices)
     overlaps = ratio(2 * hits, found_count + true_count), ratio(hits, true_count), ratio(hits, found_count)
@@ -57,12 +63,14 @@ def centerline_dice(found: SparseVolume, truth: SparseVolume, true_axis: SparseV
 
 
 def structure_dice(found: Voxels, truth: Voxels) -> dict[Structure, float]:
+    """Undefined for a structure that the truth lacks, since many sites label only some."""
     classes = len(Structure) + 1
     pairs = np.zeros(classes**2, np.int64)
     for ours, theirs in zip(found, truth, strict=True):
         pairs += np.bincount((ours.astype(np.intp) * classes + theirs).ravel(), minlength=classes**2)
     table = pairs.reshape(classes, classes)
-    return {each: ratio(2 * table[each, each], table[each].sum() + table[:, each].sum()) for each in Structure}
+    ours, theirs = table.sum(axis=1), table.sum(axis=0)
+    return {each: ratio(2 * table[each, each], theirs[each] and ours[each] + theirs[each]) for each in Structure}
 
 
 def skeleton(mask: SparseVolume) -> SparseVolume:

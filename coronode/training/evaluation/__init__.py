@@ -1,0 +1,1 @@
+"""`coronode evaluate`: the whole analysis, scored against a site's labels."""
