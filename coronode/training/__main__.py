@@ -1,29 +1,51 @@
 """`python -m coronode.training`: the trainer, on a host with only torch, scipy, scikit-image and safetensors."""
 
-import argparse
 import logging
-import shlex
 import sys
-from pathlib import Path
+import warnings
 
-from coronode.models.device import choose_device
-from coronode.models.plan import Task
-from coronode.training.trainer import Run, train
+from coronode.core.refusal import Refusal
+from coronode.models.weights import WeightsError
+from coronode.training import model_folder, ranks
+from coronode.training.data import TrainingData, phantom_data
+from coronode.training.options import build_parser
+from coronode.training.planning import WrongUsage, plan_run
+from coronode.training.run import Run
+from coronode.training.trainer import Diverged, Trainer
+
+EXIT_FAULT, EXIT_REFUSED, EXIT_INTERRUPTED = 1, 3, 130
 
 
 def main(arguments: list[str]) -> None:
-    parser = argparse.ArgumentParser(prog="coronode train", description="Train one of the networks.")
-    parser.add_argument("task", type=Task, choices=list(Task))
-    parser.add_argument("-o", "--out", type=Path, required=True, help="the model folder to write")
-    parser.add_argument("--minutes", type=float, default=30)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--start-from", type=Path, help="a model folder to fine-tune")
-    parser.add_argument("--device", default="auto")
+    parser = build_parser()
     options = parser.parse_args(arguments)
-    logging.basicConfig(level=logging.INFO, format="%(message)s")
-    command = f"coronode train {shlex.join(arguments)}"
-    device = choose_device(options.device)
-    train(Run(options.task, options.out, options.minutes, options.seed, options.start_from, device, command))
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("coronode").setLevel(logging.INFO if ranks.is_first() else logging.ERROR)
+    try:
+        train(plan_run(options, arguments))
+    except WrongUsage as error:
+        parser.error(str(error))
+    except Refusal as refusal:
+        parser.exit(EXIT_REFUSED, f"{refusal}\n")
+    except (WeightsError, Diverged, OSError) as error:
+        parser.exit(EXIT_FAULT, f"{error}\n")
+    except KeyboardInterrupt:
+        parser.exit(EXIT_INTERRUPTED, "Stopped. The same command carries on from the last checkpoint.\n")
+
+
+def train(run: Run) -> None:
+    with ranks.joined(run.device):
+        model_folder.check(run)
+        Trainer(run, _data(run)).train()
+
+
+def _data(run: Run) -> TrainingData:
+    if run.site is None:
+        return phantom_data(run)
+    from coronode.training.site.data import site_data
+
+    warnings.filterwarnings("ignore", module="pydicom")  # about the flaws of headers that are read all the same
+    return site_data(run, run.site)
 
 
 if __name__ == "__main__":

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from itertools import islice
 
 import torch
-from torch import Tensor, distributed, nn
+from torch import Tensor, nn
 
 from coronode.models import weights
 from coronode.models.device import fastest_precision
 from coronode.models.plan import Plan, Task
 from coronode.models.predictor import Predictor
 from coronode.models.unet import UNet
-from coronode.training import losses, paper_recipe
+from coronode.training import losses, paper_recipe, ranks
 from coronode.training.optimizer import Muon
 from coronode.training.phantom_samples import Sample
 from coronode.training.presets import Preset, Recipe
@@ -42,11 +42,9 @@ class Learner:
         self._precision = fastest_precision(device)
         self._scaler = torch.GradScaler(device.type, enabled=self._precision is torch.float16)
         self._forward = self.network
-        if distributed.is_initialized():
-            # Without deep supervision, the coarser heads get no gradient.
-            self._forward = nn.parallel.DistributedDataParallel(
-                network, find_unused_parameters=not preset.deep_supervision
-            )
+        if ranks.count() > 1:
+            uses_all = preset.deep_supervision and isinstance(network, UNet)
+            self._forward = nn.parallel.DistributedDataParallel(network, find_unused_parameters=not uses_all)
 
     def learn(self, samples: Iterator[Sample], step: int, progress: float) -> float:
         """Takes one batch, and returns the loss of the finest level."""

@@ -1,111 +1,155 @@
-"""Trains one network for a set number of minutes, and carries on from its checkpoint after a stop."""
+"""Trains one network for a set budget, and carries on from its checkpoint after a stop."""
 
-import json
 import logging
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
-from pathlib import Path
+from dataclasses import asdict
+from math import isfinite
 from typing import Any
 
 import numpy as np
-import safetensors.torch
 import torch
-from torch import Tensor
 
 from coronode.models import weights
-from coronode.models.device import fastest_precision
-from coronode.models.plan import Task
-from coronode.models.unet import UNet
-from coronode.training import losses, phantom_samples
-from coronode.training.optimizer import Muon
-from coronode.training.phantom_samples import Sample
-from coronode.training.presets import SLIM
+from coronode.training import model_folder, ranks
+from coronode.training.checkpoint import Checkpoint
+from coronode.training.data import TrainingData
+from coronode.training.journal import Journal
+from coronode.training.learner import Learner, untrained
+from coronode.training.metrics import rounded
+from coronode.training.run import Keep, Run
+from coronode.training.validation import Scores, mean_scores, validate
 
 log = logging.getLogger(__name__)
 
 CHECKPOINT_EVERY_S = 60
-WARM_UP_STEPS = 30
-DECAY_SHARE = 0.7  # The learning rate falls to nothing over this last part of the time.
-VALIDATION_SEED = 999_999
-VALIDATION_SAMPLES = 32
+REPORT_EVERY_S = 20
+CURVE_POINTS = 200
 
 
-@dataclass(frozen=True)
-class Run:
-    task: Task
-    folder: Path
-    minutes: float
-    seed: int
-    start_from: Path | None
-    device: torch.device
-    command: str
+class Diverged(Exception):
+    """The loss is no longer a number."""
 
 
-def train(run: Run) -> dict[str, Any]:
-    preset = SLIM[run.task]
-    torch.manual_seed(run.seed)
-    history: list[dict[str, Any]] = []
-    if run.start_from:
-        network, card = weights.load(run.start_from, run.task)
-        history = card.training
-    else:
-        network = UNet(preset.plan.architecture)
-        for head in network.heads:
-            torch.nn.init.constant_(head.bias, -4 if run.task is Task.LUMEN else 0)
-    network.to(run.device, memory_format=torch.channels_last_3d)
-    optimizer = Muon(network.parameters(), preset.learning_rate, preset.weight_decay)
-    checkpoint = run.folder / f"{run.task}.checkpoint"
-    step, seconds = _resume(checkpoint, network, optimizer) if checkpoint.exists() else (0, 0.0)
-    loss_of = losses.lumen_loss if run.task is Task.LUMEN else losses.heart_loss
-    precision = fastest_precision(run.device)
-    started, recent, saved_at = time.monotonic() - seconds, [], seconds
-    with run.device:
-        stream = phantom_samples.samples(run.task, preset.plan, preset.crop, np.random.default_rng([run.seed, step]))
-        while (progress := seconds / (60 * run.minutes)) < 1:
-            images, targets = _batch(stream, preset.batch)
-            for group in optimizer.param_groups:
-                group["lr"] = preset.learning_rate * min((step + 1) / WARM_UP_STEPS, 1, (1 - progress) / DECAY_SHARE)
-            with torch.autocast(run.device.type, torch.bfloat16, enabled=precision is torch.bfloat16):
-                finest, *coarser = network(images)
-            loss = loss_of(finest, targets)
-            deep = sum(loss_of(logits, targets) for logits in coarser) / len(coarser)
-            optimizer.zero_grad()
-            (loss + 0.5 * losses.supervision_weight(progress) * deep).backward()
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 2)
-            optimizer.step()
-            step, seconds = step + 1, time.monotonic() - started
-            recent.append(loss.item())
-            if seconds - saved_at > CHECKPOINT_EVERY_S:
-                _save(checkpoint, network, optimizer, step, seconds)
-                log.info(
-                    "%s: %.1f of %g min, step %d, loss %.4f", run.task, seconds / 60, run.minutes, step, np.mean(recent)
-                )
-                saved_at, recent = seconds, []
-    record = {"command": run.command, "seed": run.seed, "data": "phantoms", "steps": step, "device": run.device.type}
-    weights.save(run.folder, run.task, network, preset.plan, [*history, record], {})
-    checkpoint.unlink(missing_ok=True)
-    return record
+class Trainer:
+    def __init__(self, run: Run, data: TrainingData) -> None:
+        self.run, self.data, self._stem = run, data, run.folder / run.task
+        torch.manual_seed(run.seed)
+        self._start: weights.Card | None = None
+        if run.start_from:
+            network, self._start = weights.load(run.start_from, run.task)
+        else:
+            network = untrained(run.task, run.preset.plan)
+        self.learner = Learner(run.task, run.preset, network, run.device)
+        identity = {
+            "seed": run.seed,
+            "network or recipe": asdict(run.preset),
+            "start": self._start and self._start.sha256,
+            "data set": [data.fingerprint, data.facts, len(data.validation)],
+        }
+        self.checkpoint = Checkpoint(self._stem, identity)
+        self.journal = self.checkpoint.resume(self.learner) if self.checkpoint.exists() else Journal()
+
+    def train(self) -> None:
+        self._begin()
+        self._spend_budget()
+        if self.journal.step not in dict(self.journal.validations):
+            self._validate()
+        if ranks.is_first():
+            self._finish()
+
+    @property
+    def progress(self) -> float:
+        steps_in_epoch = self.data.samples_in_epoch / (self.run.preset.batch * ranks.count())
+        return self.run.budget.progress(self.journal.step, self.journal.seconds, steps_in_epoch)
+
+    def _begin(self) -> None:
+        run, count = self.run, sum(weight.numel() for weight in self.learner.network.parameters())
+        verb = "Fine-tuning" if self._start else "Training from scratch"
+        log.info("%s %s, %s parameters, on %d x %s", verb, run.task, f"{count:,}", ranks.count(), run.device.type)
+        if self.journal.step:
+            log.info("Resuming at step %d", self.journal.step)
+            return
+        if ranks.is_first():
+            self.checkpoint.remove()
+        if self._start:
+            self._validate()
+
+    def _spend_budget(self) -> None:
+        run, journal = self.run, self.journal
+        samples = self.data.samples(np.random.default_rng([run.seed, journal.step, ranks.rank()]))
+        recent: list[float] = []
+        while (before := self.progress) < 1:
+            started, seconds_before = time.monotonic(), journal.seconds
+            loss = self.learner.learn(samples, journal.step, before)
+            loss, seconds = ranks.mean([loss, time.monotonic() - started], run.device)
+            if not isfinite(loss):
+                raise Diverged(f"Training diverged at step {journal.step}: start afresh with a lower --learning-rate.")
+            journal.step, journal.seconds = journal.step + 1, journal.seconds + seconds
+            recent.append(loss)
+            is_time_to_report = _crossed(seconds_before, journal.seconds, REPORT_EVERY_S)
+            is_time_to_validate = _crossed(before * run.validations, self.progress * run.validations, 1)
+            if is_time_to_report or is_time_to_validate or _crossed(before, self.progress, 1 / CURVE_POINTS):
+                journal.losses.append((journal.step, float(np.mean(recent))))
+                recent = []
+            if is_time_to_report or is_time_to_validate:
+                self._report()
+            if is_time_to_validate:
+                self._validate()
+            if is_time_to_validate or _crossed(seconds_before, journal.seconds, CHECKPOINT_EVERY_S):
+                self._save()
+
+    def _report(self) -> None:
+        step, loss = self.journal.losses[-1]
+        done, minutes = min(self.progress, 1), self.journal.seconds / 60
+        left = minutes * (1 - done) / done
+        log.info("%3.0f%%  step %d, loss %.4f, %.1f min done, %.1f to go", 100 * done, step, loss, minutes, left)
+
+    def _validate(self) -> None:
+        ranks.follow_first(self.learner.network)
+        predictor, step = self.learner.predictor(), self.journal.step
+        scores = mean_scores(ranks.share(lambda load: validate(self.run.task, predictor, load()), self.data.validation))
+        self.journal.validations.append((step, scores))
+        log.info("Validation Dice %s: %.4f", f"at step {step}" if step else "of the starting weights", scores["dice"])
+        if ranks.is_first() and self.run.keep is Keep.BEST:
+            self.checkpoint.keep_if_best(self.learner.network, step, scores)
+
+    def _save(self) -> None:
+        if ranks.is_first():
+            self.checkpoint.save(self.learner, self.journal)
+            self.journal.write_curves(self._stem)
+
+    def _finish(self) -> None:
+        step, scores = self.journal.validations[-1]
+        if self.run.keep is Keep.BEST:
+            self.checkpoint.keep_if_best(self.learner.network, step, scores)
+            step, scores = self.checkpoint.restore_best(self.learner.network)
+        at_start = dict(self.journal.validations).get(0)
+        card_scores = {"on": self.data.facts["data"], "scans": len(self.data.validation), **rounded(scores)}
+        card_scores |= {"dice_at_start": rounded(at_start)["dice"]} if at_start else {}
+        history = self._start.training if self._start else []
+        model_folder.write(self.run, self.learner.network, [*history, self._record(step)], card_scores)
+        self.journal.write_curves(self._stem)
+        self.checkpoint.remove()
+        self._tell_outcome(step, scores, at_start)
+
+    def _record(self, kept_step: int) -> dict[str, Any]:
+        run = self.run
+        length = {"steps": self.journal.step, "kept_step": kept_step, "minutes": round(self.journal.seconds / 60, 1)}
+        where = {"device": run.device.type, "processes": ranks.count()}
+        return (
+            {"command": run.command, "seed": run.seed, "preset": run.preset.recipe} | self.data.facts | length | where
+        )
+
+    def _tell_outcome(self, step: int, scores: Scores, at_start: Scores | None) -> None:
+        folder, dice = self.run.folder, scores["dice"]
+        if not step:
+            log.warning("Training did not beat the starting weights (Dice %.4f), so %s holds those.", dice, folder)
+        elif at_start and dice < at_start["dice"]:
+            text = "The weights in %s are WORSE than the starting ones: validation Dice %.4f against %.4f."
+            log.warning(text, folder, dice, at_start["dice"])
+        else:
+            log.info("Wrote %s with the weights of step %d: validation Dice %.4f.", folder, step, dice)
 
 
-def _batch(stream: Iterator[Sample], size: int) -> tuple[Tensor, Tensor]:
-    images, targets = zip(*islice(stream, size), strict=True)
-    return torch.stack(images), torch.stack(targets)
-
-
-def _save(path: Path, network: UNet, optimizer: Muon, step: int, seconds: float) -> None:
-    momenta = {f"momentum/{n}": optimizer.state[p]["momentum"].bfloat16() for n, p in network.named_parameters()}
-    tensors = {name: value.cpu().contiguous() for name, value in (network.state_dict() | momenta).items()}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    weights.write_whole(path, safetensors.torch.save(tensors, {"clock": json.dumps([step, seconds])}))
-
-
-def _resume(path: Path, network: UNet, optimizer: Muon) -> tuple[int, float]:
-    tensors = safetensors.torch.load_file(path)
-    for name, parameter in network.named_parameters():
-        optimizer.state[parameter]["momentum"] = tensors.pop(f"momentum/{name}").to(parameter)
-    network.load_state_dict(tensors)
-    with safetensors.safe_open(path, "pt") as file:
-        step, seconds = json.loads(file.metadata()["clock"])
-    return step, seconds
+def _crossed(before: float, after: float, interval: float) -> bool:
+    return after // interval > before // interval
