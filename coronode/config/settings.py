@@ -19,6 +19,7 @@ from pydantic.dataclasses import dataclass
 from coronode.config.destination import Destination
 from coronode.config.section import AeTitle, Folder, Port, Seconds, Section
 from coronode.config.tls import ServerTls
+from coronode.config.web import WebSettings
 from coronode.series.rules import Rules
 
 
@@ -102,6 +103,7 @@ class Settings(Section):
     retry: Retry = Retry()
     retention: Retention = Retention()
     limits: Limits = Limits()
+    web: WebSettings = WebSettings()
 
     @field_validator("database_url")
     @classmethod

@@ -112,6 +112,7 @@ class TestNode(Process):
             "receiver": {"port": self.port},
             "retry": {"first_delay_s": 0.2, "max_delay_s": 1},
             "limits": {"min_free_gb": 0.1},
+            "web": {"enabled": False},
             "analysis": {"models": self.controls} if command == QUICK else {},
         }
         self.configure(**settings)
