@@ -33,7 +33,6 @@ SENDERS = 4
 PHANTOM_SHAPE = (160, 256, 256)
 RESERVE_GB = 0.05
 DISK_MB_PER_STUDY = {False: 100, True: 4}  # by --quick
-LONGEST_LULL_S = {False: 6.0, True: 1.5}  # between two faults: about the time of one study
 MAX_MEMORY_GROWTH = 1.15  # from the first third of the calm studies to the last
 DEADLINE_S = 3600
 
@@ -76,14 +75,22 @@ class FaultRun:
         faults.insert(3 * len(faults) // 4, self.start_pacs)
         faults.insert(len(faults) // 2, self.fill_disk)
         faults.insert(len(faults) // 4, self.pacs_up.close)
+        longest_lull_s = 1.5 * self.time_one_study()  # so that work gets done between faults, on any machine
         for number, fault in enumerate(faults, start=1):
             if self.random.random() < 0.8:  # Most faults should strike work, and not a start.
                 self.until(self.has_ready_worker)
             while len(self.sending) < self.options.studies * number / len(faults):
                 self.start_sending()
-            self.pause(self.random.uniform(0, LONGEST_LULL_S[self.options.quick]))
+            self.pause(self.random.uniform(0, longest_lull_s))
             fault()
         self.finish()
+
+    def time_one_study(self):
+        self.until(self.has_ready_worker)
+        self.start_sending()
+        self.finish()
+        result = self.node.office.studies()[0].results[-1]
+        return result.deliveries[-1].sent_at - result.started_at
 
     def start_sending(self):
         self.sending.append(self.senders.submit(self.send, self.random.random()))

@@ -31,6 +31,7 @@ def list_studies(
     context: typer.Context,
     search: Annotated[str, typer.Argument(help="Part of an accession number, or a patient ID.")] = "",
     state: Annotated[State | None, typer.Option(help="Only the studies in this state.")] = None,
+    undelivered: Annotated[bool, typer.Option("--undelivered", help="Only those with an object unsent.")] = False,
     limit: Annotated[int, typer.Option(min=1, max=1_000_000, help="How many of the newest to list.")] = 50,
     config: ConfigFile = None,
     data_dir: DataFolder = None,
@@ -39,7 +40,8 @@ def list_studies(
     from coronode.cli.jobs_text import show_studies
 
     with _office(context, config, data_dir) as office:
-        show_studies(office.studies(search, state, limit), office.count(search, state), office.overview())
+        studies = office.studies(search, state, limit, undelivered=undelivered)
+        show_studies(studies, office.count(search, state, undelivered), office.overview())
 
 
 @jobs.command()

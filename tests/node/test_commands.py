@@ -40,6 +40,7 @@ def test_list_and_show_tell_what_became_of_each_study(node, tmp_path):
     assert done.accession not in jobs(node, "list", "--state", "skipped")
     assert skipped.accession not in jobs(node, "list", done.accession[3:].lower())
     assert "0 of 0 studies" in jobs(node, "list", "%")
+    assert "0 of 0 studies" in jobs(node, "list", "--undelivered")
 
     shown = jobs(node, "show", done.accession)
     assert shown == jobs(node, "show", study.id) == jobs(node, "show", done.uid)

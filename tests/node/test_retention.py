@@ -75,7 +75,9 @@ def test_a_result_is_kept_until_it_is_delivered_however_old(tmp_path, case):
 
         node.restart(destinations=[{"address": f"PACS@127.0.0.1:{port}"}])
         expire(node, retention=at_once)
+        assert node.office.count(undelivered=True) == 0
         assert node.office.resend(case.accession) == 4
+        assert [each.id for each in node.office.studies(undelivered=True)] == [study.id]
         expire(node, retention=at_once)
         assert on_disk(node, study) == [False, True]
 

@@ -53,15 +53,21 @@ class Office:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._sessions, self._spool = settings, open_records(settings), Spool(settings.data_dir)
 
-    def studies(self, search: str = "", state: State | None = None, limit: int = 50, offset: int = 0) -> list[Study]:
+    def studies(
+        self, search: str = "", state: State | None = None, limit: int = 50, offset: int = 0, undelivered: bool = False
+    ) -> list[Study]:
         """Newest first. `search` is part of an accession number, or a whole study id, study UID or patient ID."""
-        query = select(Study).where(*_matching(search, state)).order_by(Study.first_received_at.desc(), Study.id)
+        query = (
+            select(Study)
+            .where(*_matching(search, state, undelivered))
+            .order_by(Study.first_received_at.desc(), Study.id)
+        )
         with self._sessions() as session:
             return list(session.scalars(query.limit(limit).offset(offset).options(WITH_RESULTS)))
 
-    def count(self, search: str = "", state: State | None = None) -> int:
+    def count(self, search: str = "", state: State | None = None, undelivered: bool = False) -> int:
         with self._sessions() as session:
-            return session.scalar(select(func.count(Study.id)).where(*_matching(search, state))) or 0
+            return session.scalar(select(func.count(Study.id)).where(*_matching(search, state, undelivered))) or 0
 
     def study(self, name: str) -> Study:
         """`name` is a study's id, its accession number or its UID, here and below."""
@@ -126,8 +132,12 @@ class Office:
             retention.empty(retention.remove(session, self._spool, study))
 
 
-def _matching(search: str, state: State | None) -> list[ColumnElement[bool]]:
+def _matching(search: str, state: State | None, undelivered: bool) -> list[ColumnElement[bool]]:
     conditions = [~Study.is_deleted, *([Study.state == state] if state else [])]
+    if undelivered:
+        conditions.append(
+            Study.id.in_(select(Result.study_id).join(Delivery).where(Delivery.state != DeliveryState.SENT))
+        )
     if text := _storable(search):
         is_named = (column == text for column in (Study.id, Study.study_uid, Study.patient_id))
         conditions.append(or_(Study.accession.icontains(text, autoescape=True), *is_named))
