@@ -6,14 +6,14 @@ from numpy.typing import ArrayLike
 from coronode.core.geometry import Points
 from coronode.core.segments import SEGMENTS, Segment
 from coronode.training.phantoms.body import arc_lengths
-from coronode.training.phantoms.coronaries import Vessel
 from coronode.training.phantoms.shapes import across, unit
 from coronode.training.phantoms.traits import Lesion
+from coronode.training.phantoms.tree import Vessel
 from coronode.training.phantoms.tubes import Tubes
 
 WALL_MM = 0.3
 STRUT_RADIUS_MM = 0.14
-STRUT_HU = 7000
+STRUT_HU = (11_000, 24_000)  # before blur
 SITES = [segment for segment in Segment if SEGMENTS[segment].is_main] * 2 + [Segment.D1, Segment.OM1, Segment.R_PDA]
 
 Piece = tuple[Points, ArrayLike, ArrayLike]
@@ -23,7 +23,7 @@ def draw_lesions(rng: np.random.Generator, count: int, severe: bool) -> tuple[Le
     lesions = []
     for _ in range(count):
         narrowing = min(rng.uniform(0.1, 1.08), 1) if severe else rng.uniform(0.1, 0.5)
-        stented = severe and rng.random() < 0.08
+        stented = severe and rng.random() < 0.12
         lesions.append(
             Lesion(
                 SITES[rng.integers(len(SITES))],
@@ -84,8 +84,9 @@ class Disease:
     def _stent(self, axis: Points, tangents: Points, side: Points, radii: ArrayLike) -> None:
         first = unit(np.cross(tangents, side))
         second = np.cross(tangents, first)
+        hu = self._rng.uniform(*STRUT_HU)
         for twist in (-1, 1):
             for phase in np.arange(4) * np.pi / 2:
                 angle = (phase + twist * arc_lengths(axis) * 0.55)[:, None]
                 ring = np.cos(angle) * first + np.sin(angle) * second
-                self._struts.append((axis + ring * (np.asarray(radii)[:, None] + 0.15), STRUT_RADIUS_MM, STRUT_HU))
+                self._struts.append((axis + ring * (np.asarray(radii)[:, None] + 0.15), STRUT_RADIUS_MM, hu))

@@ -47,6 +47,8 @@ class Heart:
         self.waist = self.lv_length * rng.uniform(0.3, 0.42)
         self.base_reach = self.waist * rng.uniform(1.5, 2)
 
+        self.apex = self.about_lv(self.lv_length + 2, 0, 5)
+
         self.root_axis = unit(self._near((-0.48, -0.3, 0.82), 0.08))
         self.root_size = rng.uniform(0.92, 1.28)
         self.root_turn = rng.normal(0, 10)

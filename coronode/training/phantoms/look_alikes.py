@@ -4,15 +4,15 @@ import numpy as np
 
 from coronode.core.geometry import Points
 from coronode.training.phantoms.body import Body, spline_through
-from coronode.training.phantoms.coronaries import Coronaries
 from coronode.training.phantoms.shapes import unit
+from coronode.training.phantoms.tree import Tree
 from coronode.training.phantoms.tubes import Tubes
 
 LUNG_VESSELS = 1500
 HILA = np.array([(-48, 32, 18), (48, 42, 22)])
 
 
-def cardiac_veins(rng: np.random.Generator, body: Body, arteries: Coronaries) -> Tubes:
+def cardiac_veins(rng: np.random.Generator, body: Body, arteries: Tree) -> Tubes:
     """They run beside the arteries, and cross and touch them. Values are shares of the veins' HU."""
     heart, ring = body.heart, body.heart.tricuspid
     size = rng.uniform(0.75, 1.25)

@@ -8,12 +8,12 @@ import torch
 from coronode.core.analysis import Dominance
 from coronode.core.geometry import Grid, Point, Shape, Volume
 from coronode.core.segments import Segment
-from coronode.training.phantoms.coronaries import Vessel
 from coronode.training.phantoms.painting import paint
 from coronode.training.phantoms.scanner import Motion, Reconstruction, Slabs
 from coronode.training.phantoms.subject import Subject
 from coronode.training.phantoms.tissues import Tissues
 from coronode.training.phantoms.traits import Lesion, Traits
+from coronode.training.phantoms.tree import Vessel
 
 FIELD_OF_VIEW_MM = np.array([160, 200, 200])
 VOXELS_AT_ONCE = 1 << 23

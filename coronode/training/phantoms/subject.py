@@ -9,7 +9,7 @@ from coronode.core.geometry import Grid, SparseVolume, Volume
 from coronode.core.segments import Structure
 from coronode.training.phantoms import look_alikes
 from coronode.training.phantoms.body import Body
-from coronode.training.phantoms.coronaries import Coronaries
+from coronode.training.phantoms.coronaries import grow_coronaries
 from coronode.training.phantoms.disease import Disease, draw_lesions
 from coronode.training.phantoms.lattice import noise_table
 from coronode.training.phantoms.traits import Traits
@@ -31,7 +31,7 @@ STRUCTURE_SOLIDS = {
 class Subject:
     def __init__(self, rng: np.random.Generator, traits: Traits) -> None:
         self.body = Body(rng)
-        self.coronaries = Coronaries(rng, self.body, traits)
+        self.coronaries = grow_coronaries(rng, self.body, traits)
         vessels = self.coronaries.vessels
         lesions = draw_lesions(rng, int(rng.integers(0, 4)), severe=False) if traits.lesions is None else traits.lesions
         self.disease = Disease(rng, vessels, lesions)
