@@ -7,7 +7,7 @@ import numpy as np
 from coronode.anatomy.chambers import Chambers
 from coronode.anatomy.clues import Clues
 from coronode.anatomy.findings import findings_of
-from coronode.anatomy.frame import Frame, Placed
+from coronode.anatomy.frame import Placed
 from coronode.anatomy.grafts import without_grafts
 from coronode.anatomy.impostors import pruned
 from coronode.anatomy.labels import label_lumen, label_mask
@@ -69,16 +69,15 @@ def _check_is_lumen(mask: SparseVolume, heart: Volume | None) -> None:
 
 
 def _trace(lumen_map: LumenMap, clues: Clues) -> _Traced:
-    chambers = clues.chambers
-    frame = Frame.from_chambers(chambers) if chambers else None
+    chambers, frame = clues.chambers, clues.frame
     pieces = split_into_pieces(_likely_voxels(lumen_map, chambers), lumen_map.lumen.grid)
     if chambers:
         tree, strays = trees_from_aorta(pieces, chambers, clues)
     else:
         (tree, ostia), strays = trees_from_shape(pieces, clues), []
-    tree, graft_notes = without_grafts(with_lumen_radii(tree, clues.lumen), strays, chambers)
+    tree, graft_notes = without_grafts(with_lumen_radii(tree, clues.lumen), strays, clues)
     if len(tree):
-        tree = without_rims(pruned(tree, clues, Placed(tree, frame) if frame else None))
+        tree = without_rims(pruned(tree, clues))
     if not len(tree):
         return _Traced(None, [], graft_notes)
     naming = name_tree(Placed(tree, frame) if frame else place_by_shape(tree, ostia))

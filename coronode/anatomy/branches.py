@@ -10,6 +10,8 @@ from coronode.anatomy.tree import Nodes, Tree
 from coronode.core.geometry import Point
 
 MIN_BRANCH_MM = 10.0  # from the parent's axis; a shorter stub shows no direction
+MAX_TWIG_MM = 20.0
+TWIG_RATIO = 3.0
 JUDGED_MM = 30.0
 MIN_DIAGONAL_COSINE = 0.3
 MIN_SEPTAL_COSINE = 0.5
@@ -33,6 +35,16 @@ def branches_of(tree: Tree, trunk: Nodes) -> list[Branch]:
         diameter = 2 * np.median(tree.radii[nodes[3:18] if len(nodes) > 3 else nodes])
         branches.append(Branch(tree.parents[first], nodes, tree.steps_mm[nodes].sum(), diameter))
     return [branch for branch in branches if branch.length_mm >= MIN_BRANCH_MM]
+
+
+def without_twigs(branches: list[Nodes]) -> list[Nodes]:
+    """A reader does not number a twig that comes just before a real branch."""
+    following = [*map(len, branches[1:]), 0]
+    return [
+        nodes
+        for nodes, next_mm in zip(branches, following, strict=False)
+        if len(nodes) >= min(next_mm / TWIG_RATIO, MAX_TWIG_MM)
+    ]
 
 
 def is_diagonal(placed: Placed, branch: Branch, lad: Nodes) -> bool:

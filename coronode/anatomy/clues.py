@@ -8,6 +8,7 @@ import numpy as np
 from coronode.anatomy.chambers import CAVITIES, Chambers
 from coronode.anatomy.curves import ramp
 from coronode.anatomy.field import Field, interpolate
+from coronode.anatomy.frame import Frame
 from coronode.anatomy.sections import OPEN_LUMEN
 from coronode.anatomy.tree import Flags
 from coronode.core.geometry import Floats, Points, Volume
@@ -17,7 +18,7 @@ from coronode.core.segments import Structure
 ROOT_MIDDLE_MM = 15.0  # above the valve
 FAINT_COURSE = 0.15  # A chance this high already shows the way.
 BRIGHT_SHARES = (0.2, 0.5)  # of the aorta's HU
-BLOOD_SHARES = (0.5, 1.4)
+BLOOD_SHARES = (0.65, 1.4)
 BRIGHT_SUPPORT = 0.6  # Veins and muscle are bright too.
 FAT_HU = (30.0, 5.0)  # Even an occluded artery is denser than fat.
 
@@ -27,6 +28,7 @@ class Clues:
     lumen: Field
     course: Field
     chambers: Chambers | None
+    frame: Frame | None  # that of the chambers
     ct: Volume | None
     blood_hu: float
 
@@ -37,7 +39,8 @@ class Clues:
         course = lumen if lumen_map.course is lumen_map.lumen else Field(lumen_map.course)
         blood = _inside_root(chambers) if chambers else lumen_map.lumen.points[lumen_map.lumen.values >= OPEN_LUMEN]
         blood_hu = float(np.median(ct.at(blood))) if ct and len(blood) else np.nan
-        return cls(lumen, course, chambers, ct if blood_hu > 0 else None, blood_hu)
+        frame = Frame.from_chambers(chambers) if chambers else None
+        return cls(lumen, course, chambers, frame, ct if blood_hu > 0 else None, blood_hu)
 
     def support(self, points: Points) -> Floats:
         """From -1, in fat, to 1, where the course map shows an artery."""

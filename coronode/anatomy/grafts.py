@@ -3,6 +3,8 @@
 import numpy as np
 
 from coronode.anatomy.chambers import HEART, Chambers
+from coronode.anatomy.clues import Clues
+from coronode.anatomy.curves import unit
 from coronode.anatomy.ostia import ROOT_HEIGHTS_MM
 from coronode.anatomy.skeleton import Piece
 from coronode.anatomy.tree import Flags, Nodes, Tree
@@ -18,6 +20,10 @@ MIN_ANASTOMOSIS_MM = 20.0  # from the ostium; nearer, what climbs is an atrial b
 MIN_RUNOFF_MM3 = 10.0
 MIN_GRAFT_TO_HEART_MM = 10.0
 ON_AORTA_MM = 6.0
+MAX_GRAFT_HEIGHT_MM = 75.0  # above the valve; the arch's branches leave higher
+MIN_STUB_MM = 8.0
+MIN_STUB_DIAMETER_MM = 2.2
+MIN_FORWARD_COSINE = 0.3
 
 AORTIC_GRAFT = QualityNote(
     Concern.GRAFT, "A vessel leaves the aorta above the sinuses, probably a bypass graft: it is not named or measured."
@@ -27,8 +33,9 @@ THORACIC_GRAFT = QualityNote(
 )
 
 
-def without_grafts(tree: Tree, strays: list[Piece], chambers: Chambers | None) -> tuple[Tree, list[QualityNote]]:
+def without_grafts(tree: Tree, strays: list[Piece], clues: Clues) -> tuple[Tree, list[QualityNote]]:
     """Seen from the ostium, a graft is a branch that climbs away. One that reaches no tree is among the `strays`."""
+    chambers = clues.chambers
     unwanted, notes = np.zeros(len(tree), bool), []
     for leaf in tree.leaves:
         climb = _last_climb(tree, leaf)
@@ -37,7 +44,7 @@ def without_grafts(tree: Tree, strays: list[Piece], chambers: Chambers | None) -
         if _could_be_graft(tree, climb) and (from_aorta or (is_high and _off_heart(tree.points[climb], chambers))):
             unwanted[climb] = True
             notes.append(AORTIC_GRAFT if from_aorta else THORACIC_GRAFT)
-    if chambers and any(_leaves_ascending_aorta(piece, chambers) for piece in strays):
+    if chambers and any(_leaves_ascending_aorta(piece, chambers, clues) for piece in strays):
         notes.append(AORTIC_GRAFT)
     return tree.without(unwanted), list(dict.fromkeys(notes))
 
@@ -65,16 +72,23 @@ def _off_heart(points: Points, chambers: Chambers | None) -> bool:
 
 
 def _on_ascending_aorta(points: Points, chambers: Chambers) -> Flags:
-    is_near = chambers.distance_mm(points, Structure.AORTA) <= ON_AORTA_MM
-    return is_near & (chambers.root.height_mm(points) > ROOT_HEIGHTS_MM[1])
+    is_near, heights = chambers.distance_mm(points, Structure.AORTA) <= ON_AORTA_MM, chambers.root.height_mm(points)
+    return is_near & (heights > ROOT_HEIGHTS_MM[1]) & (heights <= MAX_GRAFT_HEIGHT_MM)
 
 
-def _leaves_ascending_aorta(piece: Piece, chambers: Chambers) -> bool:
-    """It points away from the aorta and reaches a ventricle. Streaks in the vena cava do neither."""
-    if piece.length_mm < MIN_GRAFT_MM:
-        return False
+def _leaves_ascending_aorta(piece: Piece, chambers: Chambers, clues: Clues) -> bool:
+    """Grafts are sewn to the front of the aorta and point away from it. Streaks in the vena cava lie beside it.
+
+    A stub is enough, since a graft may soon be too far from the heart for the network to follow it.
+    """
     ends = piece.ends
-    points_away = chambers.distance_mm(ends.points + 2 * ON_AORTA_MM * ends.inward, Structure.AORTA) > ON_AORTA_MM
-    starts = _on_ascending_aorta(ends.points, chambers) & (ends.calibres_mm >= MIN_GRAFT_DIAMETER_MM) & points_away
-    to_ventricle_mm = chambers.distance_mm(piece.outline.points, Structure.MYOCARDIUM, Structure.RV).min()
-    return bool(starts.any() and to_ventricle_mm <= MIN_GRAFT_TO_HEART_MM)
+    starts = _on_ascending_aorta(ends.points, chambers) & (ends.calibres_mm >= MIN_STUB_DIAMETER_MM)
+    if piece.length_mm < MIN_STUB_MM or not starts.any():
+        return False
+    ahead = ends.points + MIN_STUB_MM * ends.inward
+    gains_mm = chambers.distance_mm(ahead, Structure.AORTA) - chambers.distance_mm(ends.points, Structure.AORTA)
+    starts &= gains_mm >= MIN_STUB_MM / 2
+    starts &= -unit(ahead - chambers.nearest_on(Structure.AORTA, ahead))[:, 1] >= MIN_FORWARD_COSINE
+    if clues.ct:
+        starts &= clues.is_blood(ends.points)
+    return bool(starts.any())

@@ -31,12 +31,13 @@ GAP_WORTH = -2.0  # no sign of a vessel; twice this in fat
 IN_GROOVE_SHARE = 0.3  # A main artery is expected there, so a gap counts less.
 
 
-def pruned(tree: Tree, clues: Clues, placed: Placed | None) -> Tree:
+def pruned(tree: Tree, clues: Clues) -> Tree:
     is_open = clues.lumen(tree.points) >= OPEN_LUMEN
     doubt = 1 - np.minimum(clues.support(tree.points), 2 * clues.course(tree.points))
     unlikely = _retreat_mm(tree, norm(tree.points - tree.points[tree.roots].mean(axis=0))) > MAX_RETREAT_MM
     in_groove = np.ones(len(tree), bool)
-    if placed and clues.chambers:
+    if clues.frame and clues.chambers:
+        placed = Placed(tree, clues.frame)
         in_groove = _in_main_groove(placed)
         unlikely |= _retreat_mm(tree, placed.apical_mm) > MAX_RETREAT_MM
         leeway_mm = GROOVE_LEEWAY_MM * in_groove

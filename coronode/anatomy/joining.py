@@ -13,7 +13,7 @@ from scipy import sparse
 
 from coronode.anatomy.bridges import SUPPORTED_SHARE, cheapest_bridge
 from coronode.anatomy.clues import Clues
-from coronode.anatomy.curves import norm, unit
+from coronode.anatomy.curves import norm, ramp, unit
 from coronode.anatomy.skeleton import Piece
 from coronode.anatomy.tree import Tree
 from coronode.core.geometry import Floats, Points
@@ -23,6 +23,7 @@ MAX_SIDE_GAP_MM = 14.0
 MAX_TURN_DEGREES = 75  # between either end and the line across the gap
 MAX_SIDE_TURN_DEGREES = 30  # A vein runs alongside; a branch points back at its parent.
 TURN_COST = 3.0  # At 48 degrees on each side, a gap counts three times its length.
+BACKWARD_COSINES = (-0.4, -0.8)  # to the long axis: blood seldom runs from the apex to the base
 SIDE_COST = 2.0
 LEAD_IN_MM = 2.0  # The line across a very short gap has no direction of its own.
 MAX_COST_MM = 32.0
@@ -106,6 +107,8 @@ def _joins_from(piece: Piece, inlets: _Inlets, clues: Clues) -> Iterator[Join]:
         chords = unit(point - starts + LEAD_IN_MM * (leaving + inward))
         cosines = np.array([(leaving * chords).sum(axis=1), chords @ inward])
         factors = np.where(is_end, 1, SIDE_COST) * (1 + TURN_COST * (1 - cosines).sum(axis=0))
+        if clues.frame:
+            factors *= 1 + TURN_COST * ramp(inward @ clues.frame.axis, *BACKWARD_COSINES)
         allowed = np.where(
             is_end,
             (gaps <= MAX_GAP_MM) & (cosines.min(axis=0) >= np.cos(np.radians(MAX_TURN_DEGREES))),

@@ -15,6 +15,7 @@ from coronode.anatomy.branches import (
     is_marginal,
     is_posterolateral,
     is_septal,
+    without_twigs,
 )
 from coronode.anatomy.curves import norm
 from coronode.anatomy.frame import RING_RADIUS_MM, Placed
@@ -37,6 +38,8 @@ MIN_SEGMENT_MM = 2.0
 MIN_PLB_MM = 8.0
 MAX_SHARED_DESCENT_MM = 20.0  # A fork farther down the groove is a fork of the PDA.
 ACUTE_MARGIN_DEGREES = -120.0
+AT_THE_CRUX_DEGREES = 168.0
+DOMINANT_PLB_MM = 20.0
 PAST_THE_CRUX_MM = 10.0
 MIN_AGREEMENT = 0.5  # A segment is uncertain when a close second naming keeps less of it than this.
 
@@ -54,12 +57,12 @@ class Naming:
     @property
     def dominance(self) -> Dominance:
         if self.has(Segment.L_PDA):
-            return Dominance.LEFT
-        if self.has(Segment.R_PLB):
-            return Dominance.RIGHT
-        if self.has(Segment.R_PDA):
-            return Dominance.BALANCED if self.has(Segment.L_PLB) else Dominance.RIGHT
-        return Dominance.UNDETERMINED
+            # An RCA that reaches the crux and gives nothing has more likely lost its PDA to a false join.
+            is_small = np.abs(self.placed.degrees[self.trunks.rca]).max(initial=0) < AT_THE_CRUX_DEGREES
+            return Dominance.LEFT if is_small else Dominance.UNDETERMINED
+        if self.has(Segment.L_PLB):
+            return Dominance.BALANCED
+        return Dominance.RIGHT if self.has(Segment.R_PDA) or self.has(Segment.R_PLB) else Dominance.UNDETERMINED
 
     def vessels(self) -> Iterator[tuple[str, Nodes]]:
         """The nodes of each named vessel, without those that lead to it."""
@@ -193,12 +196,12 @@ def _name_lad(placed: Placed, segments: NDArray[np.uint8], lad: Nodes) -> None:
         return
     along = placed.tree.from_root_mm
     branches = _free_branches(placed, segments, lad)
-    diagonals = [branch for branch in branches if is_diagonal(placed, branch, lad)]
-    for branch, name in zip(diagonals, (Segment.D1, Segment.D2), strict=False):
-        segments[branch.nodes] = name
-    large_septals = [b for b in branches if b.diameter_mm > LARGE_BRANCH_MM and is_septal(placed, b, lad)]
+    diagonals = without_twigs([branch.nodes for branch in branches if is_diagonal(placed, branch, lad)])
+    for nodes, name in zip(diagonals, (Segment.D1, Segment.D2), strict=False):
+        segments[nodes] = name
+    large_septals = [b.nodes for b in branches if b.diameter_mm > LARGE_BRANCH_MM and is_septal(placed, b, lad)]
     apex_mm = _apex_mm(placed, lad)
-    marks = [along[branch.origin] for branch in diagonals[:1] + large_septals]
+    marks = [along[placed.tree.parents[nodes[0]]] for nodes in diagonals[:1] + large_septals]
     proximal_mm = _proximal_end_mm(marks, along[lad[0]], latest_mm=along[lad[0]] + MAX_PROXIMAL_LAD_MM)
     limits = np.searchsorted([proximal_mm, (proximal_mm + apex_mm) / 2], along[lad])
     segments[lad] = np.array([Segment.P_LAD, Segment.M_LAD, Segment.D_LAD])[limits]
@@ -225,10 +228,10 @@ def _name_circumflex(placed: Placed, segments: NDArray[np.uint8], cx: Nodes) -> 
     ventricular = [branch.nodes for branch in _free_branches(placed, segments, cx) if is_marginal(placed, branch, cx)]
     tail = cx[max(_turn_to_apex(placed, cx), round(MIN_BRANCH_MM)) :]
     pda = np.flatnonzero(np.isin(segments, (Segment.R_PDA, Segment.L_PDA)))
-    if len(pda) and Segment.R_PLB not in segments:
+    if len(pda) and tree.steps_mm[segments == Segment.R_PLB].sum() < DOMINANT_PLB_MM:
         inferior = [nodes for nodes in (*ventricular, tail) if is_posterolateral(tree, nodes, pda)]
         segments[max(inferior, key=len, default=ABSENT)] = Segment.L_PLB
-    marginals = [nodes for nodes in ventricular if not segments[nodes[0]]]
+    marginals = without_twigs([nodes for nodes in ventricular if not segments[nodes[0]]])
     marks = [along[tree.parents[nodes[0]]] for nodes in marginals]
     if _leaves_the_atrium(placed, tail) and segments[tail[0]] == Segment.P_CX:
         marginals = sorted([*marginals, tail], key=lambda nodes: along[nodes[0]])

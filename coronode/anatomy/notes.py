@@ -92,5 +92,5 @@ def assessability_notes(vessels: list[Vessel]) -> Iterator[QualityNote]:
         text = f"No lumen is seen in part of {', '.join(joined)}: check for a tight stenosis, an occlusion or motion."
         yield QualityNote(Concern.NOT_ASSESSABLE, text)
     if stented:
-        text = f"A stent or a ring of calcium makes part of {', '.join(stented)} not assessable."
+        text = f"A stent or dense calcium makes part of {', '.join(stented)} not assessable."
         yield QualityNote(Concern.STENT, text)

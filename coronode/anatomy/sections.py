@@ -23,6 +23,8 @@ STENT_RADII_MM = np.arange(0.9, 2.8, 0.45)
 STENT_ABOVE_BLOOD_HU = 200.0
 STENT_RING_SHARE = 0.8  # Calcium seldom goes all the way round.
 MIN_STENT_MM = 6.0
+BLOOMING_SHARE = 1.5  # of the aorta's HU
+MIN_BLOOMING_MM = 2.0
 
 
 class Sections(NamedTuple):
@@ -51,13 +53,19 @@ def cut(points: Points, axes: Points, lumen: Field, radius_mm: float) -> Section
 
 
 def stented(points: Points, ct: Volume, blood_hu: float) -> Flags:
-    """Where a ring much denser than blood surrounds the centerline for some length."""
+    """Where a ring much denser than blood surrounds the centerline for some length, or blooms over it."""
     hu = interpolate(ct, points[:, None, None] + rays(tangents(points))[:, :, None] * STENT_RADII_MM[:, None])
     # Struts leave holes, so each ray may find its metal in a neighbouring section.
     densest = ndimage.maximum_filter1d(hu.max(axis=2), 3, axis=0)
     ringed = (densest >= blood_hu + STENT_ABOVE_BLOOD_HU).mean(axis=1) >= STENT_RING_SHARE
     ringed |= ndimage.binary_closing(ringed, np.ones(5))
-    return np.asarray(ndimage.binary_opening(ringed, np.ones(round(MIN_STENT_MM / STEP_MM))))
+    covered = interpolate(ct, points) >= max(blood_hu + STENT_ABOVE_BLOOD_HU, BLOOMING_SHARE * blood_hu)
+    return lasting(ringed, MIN_STENT_MM) | lasting(covered, MIN_BLOOMING_MM)
+
+
+def lasting(sections: Flags, length_mm: float) -> Flags:
+    """Only the runs that are at least this long."""
+    return np.asarray(ndimage.binary_opening(sections, np.ones(round(length_mm / STEP_MM))))
 
 
 def rays(axes: Points) -> Floats:

@@ -11,7 +11,7 @@ from coronode.anatomy.clues import Clues
 from coronode.anatomy.curves import arc_lengths, norm, resample, smooth, tangents, unit
 from coronode.anatomy.field import Field
 from coronode.anatomy.naming import Naming
-from coronode.anatomy.sections import OPEN_LUMEN, STEP_MM, cut, rays, stented
+from coronode.anatomy.sections import OPEN_LUMEN, STEP_MM, cut, lasting, rays, stented
 from coronode.anatomy.tree import HEADING_NODES, NO_PARENT, Flags, Nodes, Tree
 from coronode.core.analysis import Centerline
 from coronode.core.geometry import Floats, Points
@@ -21,7 +21,7 @@ SMOOTHING_MM = 1.2
 MAX_LEAD_IN_MM = 4.0
 GAP_MARGIN_MM = 1.0  # The lumen fades towards a gap, which is not a narrowing.
 CUT_END_MM = 1.0  # A section this close to where a mask was cut off is partly outside it.
-SINUS_SHARE = 0.3  # of the way round a section
+MOUTH_SHARE = 0.7  # An open mouth shows blood this far out, and this much of the way round.
 FINEST_VESSEL_MM = 1.3
 LONG_GAP_MM = 4.0
 TIP_MM = 15.0
@@ -88,26 +88,26 @@ def _measure(name: str, nodes: Nodes, naming: Naming, clues: Clues) -> Vessel:
     is_own = _named(segments, name) if name in FROM_THE_OSTIUM else _outside_parent(tree, points, nodes)
     goes_on = bool(tree.children[nodes[-1]])
     if tree.parents[path[0]] == NO_PARENT:
-        mouth = _mouth_sections(points, diameters, clues)
-        diameters[:mouth] = diameters[mouth]
+        diameters = _with_whole_mouth(points, diameters, clues)
     is_tip = np.zeros(len(points), bool) if goes_on else _tapering_tip(diameters)
     in_stent = stented(points, clues.ct, clues.blood_hu) if clues.ct else np.zeros(len(points), bool)
     is_joined = _gaps(is_open, diameters, goes_on) & ~in_stent
     return Vessel(name, points, segments, diameters, is_own, is_open, in_stent, is_joined, is_tip)
 
 
-def _mouth_sections(points: Points, diameters: Floats, clues: Clues) -> int:
-    """How many of the first sections the sinus cuts into. Plaque round a narrow mouth is a lesion, and blood is not."""
-    first = slice(min(round(MAX_LEAD_IN_MM / STEP_MM), len(points) - 1))
-    outside = points[first, None] + rays(tangents(points)[first]) * (diameters[first, None, None] / 2 + 1)
-    in_sinus = np.logical_and.accumulate(clues.is_blood(outside).mean(axis=1) >= SINUS_SHARE)
-    return min(max(int(in_sinus.sum()), round(CUT_END_MM / STEP_MM)), len(points) - 1)
+def _with_whole_mouth(points: Points, diameters: Floats, clues: Clues) -> Floats:
+    """The first sections are cut by the sinus, where the lumen map stops. Only the CT can tell that from a lesion."""
+    count = min(round((MAX_LEAD_IN_MM if clues.ct else CUT_END_MM) / STEP_MM), len(points) - 1)
+    following = diameters[count]
+    inside = points[:count, None] + rays(tangents(points)[:count]) * MOUTH_SHARE * following / 2
+    is_wide = clues.is_blood(inside).mean(axis=1) >= MOUTH_SHARE if clues.ct else np.ones(count, bool)
+    return np.concatenate([np.maximum(diameters[:count], following * is_wide), diameters[count:]])
 
 
 def _gaps(is_open: Flags, diameters: Floats, goes_on: bool) -> Flags:
     """A tip as fine as a voxel comes and goes, which is no finding."""
     resolved = is_open & (diameters >= FINEST_VESSEL_MM)
-    is_long = ndimage.binary_opening(~is_open, np.ones(round(LONG_GAP_MM / STEP_MM)))
+    is_long = lasting(~is_open, LONG_GAP_MM)
     return np.asarray(~is_open & (goes_on | is_long | np.logical_or.accumulate(resolved[::-1])[::-1]))
 
 

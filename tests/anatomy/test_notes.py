@@ -92,6 +92,19 @@ def test_a_stent_is_not_assessable_but_a_plaque_is(all_round, status, chambers):
     assert np.isnan(diameters_near(arteries, "RCA", rca.point(19), 4)).all() == all_round
 
 
+def test_calcium_that_blooms_over_the_lumen_is_not_assessable(chambers):
+    centre = right_dominant()["RCA"].point(19)
+    ct = ct_with_dense_wall(centre[None], False, chambers)
+    points = ct.grid.to_patient(np.moveaxis(np.indices(ct.grid.shape), 0, -1))
+    ct.voxels[np.linalg.norm(points - centre, axis=-1) < 2] = 900
+    assert np.isnan(diameters_near(found_in(right_dominant(), chambers, ct=ct), "RCA", centre, 1.5)).all()
+
+
+def test_the_stub_of_a_graft_is_noted(chambers):
+    stub = tube(1.8, 1.8, (-16, 66, 1), (-26, 64, 9))
+    assert notes_on(found_in(right_dominant() | {"stub": stub}, chambers), Concern.GRAFT)
+
+
 def ct_with_dense_wall(axis, all_round, chambers):
     grid = Grid.around(np.vstack([axis, sketch.at((-5, 40, -10))]), 0.5, margin_mm=12)
     points = grid.to_patient(np.moveaxis(np.indices(grid.shape), 0, -1))
