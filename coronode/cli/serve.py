@@ -1,5 +1,6 @@
 """`coronode serve`: the node."""
 
+from contextlib import nullcontext
 from typing import Annotated
 
 import typer
@@ -13,12 +14,13 @@ def serve(
     data_dir: DataFolder = None,
     destination: Destinations = None,
 ) -> None:
-    """Receive CT studies, analyse them, and send the results on."""
+    """Receive CT studies, analyse them, send the results on, and serve the status page."""
     settings = settings_from(config, data_dir, destination, receiver={"port": port})
     from coronode.pipeline.node.logs import start_logging
     from coronode.pipeline.node.service import Node, stop_signal
+    from coronode.web.server import serving
 
     start_logging()
     stop, node = stop_signal(), Node(settings)
-    with plain_errors(), node.running():
+    with plain_errors(), node.running(), serving(node) if settings.web.enabled else nullcontext():
         node.work(stop)

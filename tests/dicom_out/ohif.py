@@ -8,10 +8,8 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from playwright.sync_api import sync_playwright
-
+from tests.browser import chromium, new_page
 from tests.loopback_only import LOOPBACK
-from tests.peers import DEADLINE_S, program
 
 DIST = Path(__file__).parents[2] / ".peers/ohif/dist"
 CONFIG = {
@@ -38,13 +36,7 @@ CONFIG = {
         }
     ],
 }
-CHROMIUM_OPTIONS = [
-    "--use-angle=swiftshader",
-    "--enable-unsafe-swiftshader",
-    "--disable-background-networking",
-    "--no-proxy-server",
-    f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {LOOPBACK}",
-]
+SOFTWARE_WEBGL = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
 
 
 class Site(SimpleHTTPRequestHandler):
@@ -75,15 +67,15 @@ class Site(SimpleHTTPRequestHandler):
 def viewer(orthanc):
     """Yields a browser page whose base URL is the viewer's."""
     assert DIST.is_dir(), "Run .ci/install-viewer first"
-    with ThreadingHTTPServer((LOOPBACK, 0), partial(Site, directory=DIST)) as server, sync_playwright() as playwright:
+    with (
+        ThreadingHTTPServer((LOOPBACK, 0), partial(Site, directory=DIST)) as server,
+        chromium(*SOFTWARE_WEBGL) as browser,
+    ):
         server.orthanc = orthanc
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        browser = playwright.chromium.launch(executable_path=program("chromium"), args=CHROMIUM_OPTIONS)
         try:
-            page = browser.new_page(base_url=f"http://{LOOPBACK}:{server.server_port}", reduced_motion="reduce")
-            page.set_default_timeout(DEADLINE_S * 1000)
+            page = new_page(browser, f"http://{LOOPBACK}:{server.server_port}")
             page.add_init_script("""localStorage.setItem("shownTours", '["basicViewerTour"]')""")
             yield page
         finally:
-            browser.close()
             server.shutdown()

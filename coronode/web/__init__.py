@@ -1,0 +1,1 @@
+"""The status page, its JSON, the health probes and the metrics."""

@@ -1,0 +1,40 @@
+"""What monitoring asks for. It needs no login, so none of it may say anything of a patient."""
+
+from contextlib import suppress
+from http import HTTPStatus
+
+from fastapi import APIRouter, Response
+from fastapi.responses import JSONResponse
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
+from sqlalchemy.exc import SQLAlchemyError
+
+from coronode.web.board import TheBoard
+from coronode.web.metrics import NodeCollector
+
+router = APIRouter()
+
+
+@router.api_route("/healthz", methods=["GET", "HEAD"])
+async def health() -> Response:
+    """Waits for neither the database nor a free thread: a restart would mend no fault of theirs."""
+    return JSONResponse({"alive": True})
+
+
+@router.api_route("/readyz", methods=["GET", "HEAD"])
+def readiness(board: TheBoard) -> Response:
+    """Destinations do not count, since results wait for them."""
+    checks = {"database": False}
+    with suppress(SQLAlchemyError):
+        checks = {"database": True, "disk": board.office.overview().has_room}
+    if board.node.supervisor:
+        checks["worker"] = board.node.supervisor.is_ready
+    is_ready = all(checks.values())
+    return JSONResponse({"ready": is_ready, **checks}, HTTPStatus.OK if is_ready else HTTPStatus.SERVICE_UNAVAILABLE)
+
+
+@router.get("/metrics")
+def metrics(board: TheBoard) -> Response:
+    registry = CollectorRegistry()
+    registry.register(NodeCollector(board))
+    ProcessCollector(registry=registry)
+    return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
