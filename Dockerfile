@@ -24,7 +24,7 @@ USER 10001
 WORKDIR /var/lib/coronode
 VOLUME /var/lib/coronode
 ENV CORONODE_DATA_DIR=/var/lib/coronode
-EXPOSE 11112
+EXPOSE 11112 8112
 HEALTHCHECK --start-period=60s --timeout=20s CMD ["coronode", "check", "--running"]
 ENTRYPOINT ["coronode"]
 CMD ["serve"]
