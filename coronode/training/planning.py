@@ -22,6 +22,7 @@ SITE_VALIDATIONS = 10
 FINE_TUNING_RATE_SHARE = 0.4  # A few scans should adapt the weights, not overwrite them.
 NETWORK_OPTIONS = ("block", "skip", "kernels", "no_window", "spacing", "network")
 PATH_OPTIONS = ("-o", "--out", "--output", "--data", "--cache", "--start-from")
+OPTION_WITH_VALUE = r"^(-o|--[a-z-]+(?==))=?"  # as in -oDIR and --data=DIR
 
 
 class WrongUsage(Exception):
@@ -118,6 +119,6 @@ def _forbid(options: Namespace, names: tuple[str, ...], why: str) -> None:
 
 def _without_paths(arguments: list[str]) -> list[str]:
     """A site's folder may be named after a patient, and the card leaves the site."""
-    words = [word for argument in arguments for word in re.split(r"(?<=^-o)=?(?=.)|(?<=\w)=", argument, maxsplit=1)]
+    words = [word for each in arguments for word in re.split(OPTION_WITH_VALUE, each) if word]
     after = zip(["", *words], words, strict=False)
     return ["DIR" if option in PATH_OPTIONS and word != SHIPPED else word for option, word in after]

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 CHECKPOINT_EVERY_S = 60
 REPORT_EVERY_S = 20
 CURVE_POINTS = 200
+ROUNDING = 1e-9
 
 
 class Diverged(Exception):
@@ -152,4 +153,4 @@ class Trainer:
 
 
 def _crossed(before: float, after: float, interval: float) -> bool:
-    return after // interval > before // interval
+    return int(after / interval + ROUNDING) > int(before / interval + ROUNDING)

@@ -30,6 +30,8 @@ def find_pairs(folders: Sequence[Path], for_testing: bool) -> list[Pair]:
         if not found:
             raise Refusal(f"{folder} holds no labelled scan in the nnU-Net, ImageCAS or ASOCA layout, and no SEG.")
         patients = _listed_patients(folder)
+        if patients and patients.keys().isdisjoint(Path(pair.name).name for pair in found):
+            raise Refusal(f"{folder / PATIENTS_FILE} lists none of the cases, such as {Path(found[0].name).name}.")
         for pair in found:
             own = replace(pair, patient=patients.get(Path(pair.name).name, pair.patient))
             pairs.setdefault((*pair.labels, *pair.images)[0].resolve(), own)
@@ -45,10 +47,11 @@ def _volume_pairs(files: list[Path]) -> Iterator[Pair]:
         if candidates := _image_stems(stem):
             alone -= set(candidates)
             images = tuple(stems[each] for each in candidates if each in stems)[:1]
-            name = str(stem.with_name(stem.name.removesuffix(".label")))
+            name = str(stem).removesuffix(".label")
             yield Pair(name, name, images, (label,), _declared_names(stem), None if images else NO_IMAGE)
     for stem in sorted(alone):
-        yield Pair(str(stem), str(stem), (stems[stem],), (), problem=NO_LABEL)
+        name = str(stem).removesuffix(".img")
+        yield Pair(name, name, (stems[stem],), (), problem=NO_LABEL)
 
 
 def _stem(path: Path) -> Path:
