@@ -12,6 +12,8 @@ from coronode.models.resampling import Resampler
 
 REACH_FROM_HEART_MM = 16
 SEARCH_STEP = 4  # heart voxels
+BELIEF_CELL = 3  # voxels; a lumen voxel looks for its axis in its own cell and those around it
+LEAST_BELIEF = 0.65
 FAINTEST_LOGIT = -3.5  # a chance of 3%
 
 
@@ -33,9 +35,18 @@ def find_lumen(predictor: Predictor, ct: Resampler, scan: Grid, heart: Volume, b
     indices, values = np.concatenate(found_at), np.concatenate(chances, axis=1)
     points = grid.to_patient(indices)
     kept = scan.contains(points) & (near.at(points) > 0) & (values > 1 / (1 + np.exp(-FAINTEST_LOGIT)))
-    return LumenMap(
-        *(SparseVolume(indices[keep], chance[keep], grid) for keep, chance in zip(kept, values, strict=True))
+    lumen_map, course_map = (
+        SparseVolume(indices[at], chance[at], grid) for at, chance in zip(kept, values, strict=True)
     )
+    return LumenMap(_given_an_artery(lumen_map, course_map), course_map)
+
+
+def _given_an_artery(lumen: SparseVolume, course: SparseVolume) -> SparseVolume:
+    """The network's lumen is a filled share times its belief in the artery. Doubt must not read as narrowing."""
+    belief = np.zeros(np.array(course.grid.shape) // BELIEF_CELL + 1, np.uint8)
+    np.maximum.at(belief, tuple((course.indices // BELIEF_CELL).T), (course.values * 255).astype(np.uint8))
+    nearby = ndimage.maximum_filter(belief, 3)[tuple((lumen.indices // BELIEF_CELL).T)] / np.float32(255)
+    return SparseVolume(lumen.indices, np.minimum(lumen.values / np.maximum(nearby, LEAST_BELIEF), 1), lumen.grid)
 
 
 def _near_surface(heart: Volume) -> Volume:
@@ -43,6 +54,9 @@ def _near_surface(heart: Volume) -> Volume:
     pad = int(REACH_FROM_HEART_MM / step_mm.min()) + 1
     labels = np.pad(heart.voxels[::SEARCH_STEP, ::SEARCH_STEP, ::SEARCH_STEP], pad)
     bearing_arteries = ~np.isin(labels, (0, Structure.PULMONARY_ARTERY, Structure.LA))
+    # A graft from the chest wall comes down beside the pulmonary trunk, in front of the aorta.
+    front = int(np.nonzero(labels == Structure.AORTA)[1].max(initial=0))
+    bearing_arteries[:, :front] |= labels[:, :front] == Structure.PULMONARY_ARTERY
     near = ndimage.distance_transform_edt(~bearing_arteries, step_mm) <= REACH_FROM_HEART_MM
     deep = ndimage.binary_erosion(labels > Structure.MYOCARDIUM, np.ones((3, 3, 3)))
     return Volume(near & ~deep, Grid.axial(labels.shape, step_mm, heart.grid.to_patient([-pad * SEARCH_STEP] * 3)))

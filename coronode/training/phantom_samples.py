@@ -77,12 +77,12 @@ def _lumen_scenes(_: Task, grid: Grid, rng: np.random.Generator) -> Iterator[Sce
         fields.grid.to_patient(at.nonzero().cpu()) for at in (near, near & (fields.tables["muscle"] < 0))
     )
     places = [
-        (mains, 13),
+        (mains, 12),
         (subject.lumen.points, 8),
-        (np.array([vessel.points[0] for vessel in vessels if vessel.name in ("LM", "RCA", "Cx")]), 3),
+        (np.array([vessel.points[0] for vessel in vessels if vessel.name in ("LM", "RCA", "Cx")]), 4),
         (np.array(lesions), min(len(lesions), 4)),
-        (subject.veins.points, 2),
-        (surface[np.abs(surface[:, 2]) < 75], 5),
+        (subject.veins.points[subject.veins.radii > 1], 6),
+        (surface[np.abs(surface[:, 2]) < 75], 6),
         (chest_wall, min(len(chest_wall), 2)),
     ]
     for points, count in places:
@@ -90,7 +90,7 @@ def _lumen_scenes(_: Task, grid: Grid, rng: np.random.Generator) -> Iterator[Sce
             scene = _centred(grid, rng.choice(points) + rng.normal(0, 4.5, 3))
             tissues = Tissues.draw(rng, rng.uniform(230, 750))
             hu = paint(subject, tissues, scene)
-            for motion in draw_motions(rng, subject, rng.triangular(1, 4, 18) if rng.random() < 0.6 else 0):
+            for motion in draw_motions(rng, subject, rng.triangular(1, 4, 18) if rng.random() < 0.5 else 0):
                 hu = motion.apply(hu, scene)
             target = [subject.outside_aorta(tubes, scene) for tubes in (subject.lumen, subject.course)]
             if rng.random() < 0.3:

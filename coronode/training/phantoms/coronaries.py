@@ -21,15 +21,23 @@ def grow_coronaries(rng: np.random.Generator, body: Body, traits: Traits) -> Tre
     _branch_lad(tree, lad)
     _branch_circumflex(tree, cx)
     _right_tree(tree)
+    for vessel in (tree.vessels[0], tree.named("RCA")):
+        _flare(vessel, rng.uniform(0, 0.45))
     for graft in traits.grafts:
         _graft(tree, graft)
     return tree
 
 
+def _flare(vessel: Vessel, widening: float) -> None:
+    """An ostium is a funnel."""
+    vessel.healthy_radii *= 1 + widening * np.exp(-arc_lengths(vessel.points) / 2.5)
+    vessel.radii = vessel.healthy_radii.copy()
+
+
 def _left_trunks(tree: Tree) -> tuple[Vessel, Vessel]:
     rng, heart, origin = tree.rng, tree.heart, tree.traits.left_origin
     degrees = 25 if origin is LeftOrigin.RIGHT_SINUS else rng.normal(110, 8)
-    ostium, outside = tree.body.on_aorta(rng.uniform(12, 17), degrees, rng.uniform(-5, -1))
+    ostium, outside = tree.body.on_aorta(rng.uniform(12, 17), degrees, rng.triangular(-5, -4, 4))
     if origin is LeftOrigin.NO_LEFT_MAIN:
         return _lad(tree, ostium, 1), _circumflex(tree, tree.body.on_aorta(12, 145)[0], 1)
     summit = heart.on_lv(3, 112, 7)

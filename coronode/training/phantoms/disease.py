@@ -73,8 +73,8 @@ class Disease:
             vessel.enhancement[index:] *= rng.uniform(0.65, 0.95)
         for _ in range(rng.integers(1, 5) if lesion.calcified else 0):
             first = rng.choice(within)
-            run = np.arange(first, min(first + rng.integers(2, 22), len(axis)))
-            size = rng.uniform(0.4, 1.25)
+            run = np.arange(first, min(first + rng.integers(2, 30), len(axis)))
+            size = rng.triangular(0.4, 0.6, 1.8)
             outward = across(side + rng.normal(0, 0.7, 3), tangents[first])
             centres = vessel.points[run] + np.outer(vessel.radii[run] + size * rng.uniform(0.3, 0.9), outward)
             self._calcium.append((centres, size, rng.uniform(750, 1700)))

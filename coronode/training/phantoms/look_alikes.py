@@ -1,4 +1,4 @@
-"""Vessels that are not coronary arteries: veins, lung vessels, thoracic arteries and recesses in the LV."""
+"""Vessels that are not coronary arteries: veins, lung vessels, thoracic arteries and channels in the chambers."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ HILA = np.array([(-48, 32, 18), (48, 42, 22)])
 def cardiac_veins(rng: np.random.Generator, body: Body, arteries: Tree) -> Tubes:
     """They run beside the arteries, and cross and touch them. Values are shares of the veins' HU."""
     heart, ring = body.heart, body.heart.tricuspid
-    size = rng.uniform(0.75, 1.25)
+    size = rng.uniform(0.7, 1.35)
 
     def vein(course: Points, radii: list[float], clearance_mm: float) -> tuple[Points, Points, float]:
         points = body.route(body.pose.to_patient(course[0]), course[1:], clearance_mm, 0, rng.uniform(0.3, 1.2), 0.1)[
@@ -38,11 +38,11 @@ def cardiac_veins(rng: np.random.Generator, body: Body, arteries: Tree) -> Tubes
     pieces.append((np.linspace(pieces[0][0][-1], mouth, 24), np.full(24, 4.2 * size), pieces[0][2]))
     levels, angles = arteries.inferior_groove
     middle = heart.on_lv([*levels[5::-1], -7], [*angles[5::-1] + rng.choice([-9, 8]), 288])
-    pieces.append(vein(middle, [0.6, 1.4, 2.2], 2.2))
-    for degrees in rng.uniform(150, 265, rng.integers(1, 4)):
+    pieces.append(vein(middle, [0.7, rng.uniform(1.3, 2.1), 2.3], rng.uniform(1.8, 4)))
+    for degrees in rng.uniform(150, 265, rng.integers(2, 5)):
         reach = np.array([1, 0.66, 0.33, -0.1]) * heart.lv_length * rng.uniform(0.45, 0.8)
         course = heart.on_lv(reach, degrees + np.linspace(rng.normal(0, 20), 0, 4), 3)
-        pieces.append(vein(course, [0.5, 1, rng.uniform(1.1, 1.9)], rng.uniform(1.3, 3)))
+        pieces.append(vein(course, [0.5, rng.uniform(0.9, 1.5), rng.uniform(1.1, 2.1)], rng.uniform(1.3, 3)))
     for degrees in rng.uniform(50, 140, rng.integers(0, 3)):
         course = ring.at([degrees], 13) + np.outer([32, 15, 0, -8], ring.axis)
         pieces.append(vein(course, [0.4, 0.7, 0.9], 1.3))
@@ -90,3 +90,15 @@ def trabecular_recesses(rng: np.random.Generator, body: Body) -> Tubes:
     )
     radii = np.repeat(rng.uniform(0.4, 1.2, count), len(steps))
     return Tubes(points.reshape(-1, 3), radii, np.full(len(radii), 0.9))
+
+
+def contrast_jets(rng: np.random.Generator, body: Body) -> Tubes:
+    """Streams of contrast that has not yet mixed, from the superior vena cava through the right heart."""
+    ring, pieces = body.heart.tricuspid, []
+    for _ in range(rng.integers(0, 7)):
+        course = np.array([(-35, 8, 15), (-36, 2, -22), ring.centre, ring.centre + 35 * ring.axis])
+        points = spline_through(body.pose.to_patient(course + rng.normal(0, 9, course.shape)), 0.8)
+        along = np.linspace(0, 1, len(points))
+        radii = rng.uniform(1, 4) * np.exp(-(((along - rng.random()) / rng.uniform(0.15, 0.5)) ** 2))
+        pieces.append((points, radii, rng.uniform(0.4, 1.3)))
+    return Tubes.of(list(pieces))

@@ -117,6 +117,8 @@ class _Painter:
             pool = 45 + (outflow - 45) * (1 + 0.3 * mixing)
             muscle = self.strands(-self.solid("RV"), reach, 2.9)
             self.fill("RV", torch.lerp(pool, torch.as_tensor(0.9 * hu.myocardium), muscle), grown_mm=0.2)
+        pools = self.share(torch.minimum(self.solid("RA"), self.solid("RV")) + 1)
+        self.tubes(self.subject.jets, max(hu.superior_cava, 0.5 * hu.aorta), within=pools * min(2.5 * hu.swirl, 1))
 
     def left_heart(self) -> None:
         hu = self.hu

@@ -34,7 +34,7 @@ class Phantom:
 def draw_motions(rng: np.random.Generator, subject: Subject, travel_mm: float) -> list[Motion]:
     """The mid RCA moves fastest, the circumflex about half as fast, the LAD least."""
     motions = []
-    for name, segment, share in (("RCA", Segment.M_RCA, 1), ("Cx", Segment.LCX, 0.6), ("LAD", Segment.M_LAD, 0.45)):
+    for name, segment, share in (("RCA", Segment.M_RCA, 1), ("Cx", Segment.LCX, 0.6), ("LAD", Segment.M_LAD, 0.55)):
         vessel = subject.coronaries.named(name)
         centre = rng.choice(vessel.points[vessel.segments <= segment])
         if (own := vessel.points[vessel.segments == segment]).size and rng.random() < 0.7:

@@ -41,6 +41,7 @@ class Subject:
         self.lung_vessels = look_alikes.lung_vessels(rng, self.body)
         self.thoracic_arteries = look_alikes.thoracic_arteries(rng, self.body)
         self.recesses = look_alikes.trabecular_recesses(rng, self.body)
+        self.jets = look_alikes.contrast_jets(rng, self.body)
         self.noise = noise_table(rng)
 
     def solid(self, name: str, grid: Grid) -> Tensor:

@@ -1,0 +1,168 @@
+"""Times each way of using Coronode against nnU-Net's network alone, in one run. It compares time, not accuracy.
+
+apt-get install time && pip install --no-deps dynamic-network-architectures
+python -m benchmarks.speed [--mask FILE] [--wide]
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+from pydicom.uid import JPEG2000Lossless
+
+import coronode
+from coronode.core.geometry import Grid, Volume
+from coronode.models.resampling import Resampler
+from coronode.series.images import write_nifti
+from coronode.training.phantoms import generate
+from tests import peers
+from tests.node.harness import REAL, Case, TestNode
+from tests.series.studies import enhanced
+
+SEED = 400_000
+BASELINE_TILES = 27
+NO_BFLOAT16 = {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+
+
+@torch.inference_mode()
+def baseline_seconds(precision):
+    from dynamic_network_architectures.architectures.unet import PlainConvUNet
+
+    network = PlainConvUNet(
+        input_channels=1,
+        n_stages=6,
+        features_per_stage=(32, 64, 128, 256, 320, 320),
+        conv_op=torch.nn.Conv3d,
+        kernel_sizes=3,
+        strides=(1, 2, 2, 2, 2, 2),
+        n_conv_per_stage=2,
+        num_classes=2,
+        n_conv_per_stage_decoder=2,
+        conv_bias=True,
+        norm_op=torch.nn.InstanceNorm3d,
+        norm_op_kwargs={"affine": True},
+        nonlin=torch.nn.LeakyReLU,
+        nonlin_kwargs={"inplace": True},
+    )
+    network, tile = network.eval().to(precision), torch.randn(1, 1, 128, 128, 128, dtype=precision)
+    network(tile)
+    return timed(lambda: [network(tile) for _ in range(BASELINE_TILES)])
+
+
+def timed(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def peak_gb(pid):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
+
+
+class Bench:
+    def __init__(self, folder, baseline_s):
+        self.folder, self.baseline_s = folder, baseline_s
+
+    def row(self, what, seconds, memory_gb=None):
+        memory = f"{memory_gb:.1f} GB" if memory_gb else ""
+        print(f"| {what} | {seconds:.2f} s | 1/{self.baseline_s / seconds:.1f} | {memory} |", flush=True)
+
+    def command(self, what, *arguments):
+        # GNU time, since a child's own high-water mark starts at that of this large process.
+        start = time.perf_counter()
+        done = subprocess.run(["time", "-f", "%M", *REAL, *arguments], capture_output=True, text=True, check=True)
+        self.row(what, time.perf_counter() - start, int(done.stderr.split()[-1]) * 1024 / 1e9)
+
+    def run(self, what, datasets_of):
+        case = Case(self.folder)
+        case.write(datasets_of(case))
+        os.sync()
+        self.command(f"`run`, {what}", "run", case.folder, "-o", self.folder / "out")
+        shutil.rmtree(case.folder)
+
+    def node(self, what, ct, environment=None, at_once=1):
+        home = Path(tempfile.mkdtemp(dir=self.folder))
+        with peers.storescp(home / "pacs") as pacs:
+            node = TestNode(home, command=REAL, destinations=[{"address": pacs.address}])
+            node.environment = environment or {}
+            with node.running():
+                for count in (1, at_once):  # The first study warms it.
+                    cases = [Case(home) for _ in range(count)]
+                    for case in cases:
+                        case.series(ct)
+                    os.sync()
+                    started = time.time()
+                    node.send(*(case.folder for case in cases))
+                    studies = [node.settled(case) for case in cases]
+                self._node_rows(what, studies, started, peak_gb(node.worker_pid()))
+        shutil.rmtree(home)
+
+    def _node_rows(self, what, studies, started, memory_gb):
+        if len(studies) > 1:
+            finished = max(sent.sent_at for study in studies for sent in study.results[-1].deliveries)
+            self.row(f"{what}, for each", (finished - started) / len(studies), memory_gb)
+            return
+        result = studies[0].results[-1]
+        reported = max(sent.sent_at for sent in result.deliveries if sent.kind in ("seg", "sr"))
+        self.row(f"{what}: last slice to SEG and SR stored", reported - studies[0].last_received_at, memory_gb)
+        self.row(f"{what}: then the pictures", max(sent.sent_at for sent in result.deliveries) - reported)
+        print("  stages:", {stage: round(seconds, 2) for stage, seconds in result.stages_s.items()})
+
+
+def regridded(ct, shape, spacing):
+    grid = Grid.axial(shape, spacing, ct.grid.corners.mean(axis=0) - (np.multiply(shape, spacing) / 2)[::-1])
+    return Volume(Resampler(ct, torch.device("cpu")).on(grid).clamp_(-1024, 3071).short().numpy(), grid)
+
+
+def as_jpeg_2000(datasets):
+    for dataset in datasets:
+        dataset.compress(JPEG2000Lossless, generate_instance_uid=False)
+    return datasets
+
+
+def ten_phases(case, ct):
+    for number, percent in enumerate(range(5, 100, 10), 1):
+        yield from case.datasets(ct, SeriesNumber=number, NominalPercentageOfCardiacPhase=percent)
+
+
+def wide(bench, ct):
+    bench.run("JPEG 2000", lambda case: as_jpeg_2000(case.datasets(ct)))
+    bench.run("Enhanced CT", lambda case: [enhanced(case.datasets(ct))])
+    bench.run("ten phases, 3,500 images", lambda case: list(ten_phases(case, ct)))
+    bench.run("1024 x 1024 x 600", lambda case: case.datasets(regridded(ct, (600, 1024, 1024), (0.27, 0.2, 0.2))))
+    bench.run("a field of 400 mm", lambda case: case.datasets(regridded(ct, (550, 512, 512), (0.625, 0.78, 0.78))))
+    bench.node("Node, 20 studies at once", ct, at_once=20)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--mask", type=Path, help="a lumen mask for `label`, in place of the phantom's")
+    parser.add_argument("--wide", action="store_true", help="also large and unusual inputs")
+    options = parser.parse_args()
+    phantom = generate(SEED)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        write_nifti(phantom.segments, folder / "mask.nii.gz")
+        write_nifti(phantom.ct, folder / "ct.nii.gz")
+        bench = Bench(folder, baseline_seconds(torch.float32))
+        bench.row("nnU-Net's network, float32", bench.baseline_s)
+        bench.row("nnU-Net's network, bfloat16", baseline_seconds(torch.bfloat16))
+        bench.node("Warm node", phantom.ct)
+        bench.node("Warm node, AVX2 only", phantom.ct, NO_BFLOAT16)
+        bench.run("DICOM", lambda case: case.datasets(phantom.ct))
+        bench.row("`coronode.analyze`, NIfTI", timed(lambda: coronode.analyze(folder / "ct.nii.gz")))
+        bench.command("`label`", "label", options.mask or folder / "mask.nii.gz", "-o", folder / "labelled")
+        bench.command("`--help`", "--help")
+        if options.wide:
+            wide(bench, phantom.ct)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,44 @@
+import json
+import shutil
+
+import pytest
+
+from coronode.models import weights
+from coronode.models.loading import Models
+from coronode.models.plan import Task
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(weights.SHIPPED, tmp_path / "model")
+
+
+def flip_a_bit(path):
+    content = bytearray(path.read_bytes())
+    content[-1000] ^= 1
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda folder: (folder / "lumen.safetensors").unlink(),
+        lambda folder: (folder / "lumen.json").unlink(),
+        lambda folder: (folder / "lumen.json").write_text("{"),
+        lambda folder: (folder / "lumen.json").write_text('{"version": 99}'),
+        lambda folder: flip_a_bit(folder / "lumen.safetensors"),
+    ],
+)
+def test_missing_or_damaged_weights_are_an_error(folder, damage):
+    damage(folder)
+    with pytest.raises(weights.WeightsError, match=r"lumen weights .* missing or damaged"):
+        Models.load(folder)
+
+
+def test_the_shipped_weights_are_small_and_say_how_they_were_made():
+    assert sum(path.stat().st_size for path in weights.SHIPPED.iterdir()) <= 15_000_000
+    for task in Task:
+        card = json.loads((weights.SHIPPED / f"{task}.json").read_text())
+        assert card["scores"]
+        assert {run["data"] for run in card["training"]} == {"phantoms"}
+        assert all(run["command"].startswith(f"coronode train {task}") and "seed" in run for run in card["training"])
