@@ -16,7 +16,7 @@ JUDGED_MM = 30.0
 MIN_DIAGONAL_COSINE = 0.3
 MIN_SEPTAL_COSINE = 0.5
 MIN_MARGINAL_COSINE = 0.0
-MAX_PLB_TO_PDA_MM = 32.0
+MAX_PLB_TO_PDA_MM = 36.0  # about the width of the inferior wall
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ import numpy as np
 from coronode.anatomy.chambers import CAVITIES, HEART
 from coronode.anatomy.clues import Clues
 from coronode.anatomy.curves import norm
+from coronode.anatomy.field import interpolate
 from coronode.anatomy.frame import Placed
 from coronode.anatomy.sections import OPEN_LUMEN
 from coronode.anatomy.tree import Flags, Tree
@@ -21,6 +22,13 @@ MAX_RETREAT_MM = 25.0  # An LAD that wraps the apex comes back about this far.
 GROOVE_MM = 14.0
 MAX_WIDENING = 1.5
 MIN_VEIN_DIAMETER_MM = 2.6
+MIN_WIDE_ARTERY_SHARE = 0.55  # of the aorta's HU
+MIN_GAP_MM = 2.0
+MIN_VEIN_MM = 8.0
+PROXIMAL_MM = 45.0
+LATERAL_WALL_DEGREES = 100.0
+CRUX_DEGREES = 165.0
+UNDER_THE_HEART_MM = 15.0
 CALIBRE_NODES = 25
 
 FULL_WORTH_DIAMETER_MM = 1.5
@@ -43,7 +51,7 @@ def pruned(tree: Tree, clues: Clues) -> Tree:
         leeway_mm = GROOVE_LEEWAY_MM * in_groove
         unlikely |= clues.chambers.distance_mm(tree.points, *HEART) > MAX_DISTANCE_TO_HEART_MM + leeway_mm
         unlikely |= -clues.chambers.distance_mm(tree.points, *CAVITIES) > MAX_DEPTH_IN_CAVITY_MM + leeway_mm
-        unlikely |= _widens_after_a_gap(tree, is_open) & ~in_groove
+        unlikely |= _is_vein(placed, is_open, clues) | _came_round_the_apex(placed)
     for_gap = FAINT_WORTH + GAP_WORTH * doubt * np.where(in_groove, IN_GROOVE_SHARE, 1)
     for_lumen = np.where(unlikely, ASTRAY_WORTH, np.minimum(2 * tree.radii / FULL_WORTH_DIAMETER_MM, MAX_WORTH))
     return tree.without(tree.sum_downstream(np.where(is_open, for_lumen, for_gap), floor=0) <= 0)
@@ -51,7 +59,29 @@ def pruned(tree: Tree, clues: Clues) -> Tree:
 
 def _in_main_groove(placed: Placed) -> Flags:
     anterior = (np.abs(placed.lateral_mm) <= GROOVE_MM) & (np.abs(placed.degrees) <= 70)
-    return anterior | (np.abs(placed.apical_mm) <= GROOVE_MM)
+    # Past the lateral wall the circumflex has usually ended, and the groove holds the great cardiac vein.
+    return anterior | ((np.abs(placed.apical_mm) <= GROOVE_MM) & (placed.degrees <= LATERAL_WALL_DEGREES))
+
+
+def _came_round_the_apex(placed: Placed) -> Flags:
+    """From under the heart to its front: that is the LAD's end, entered backwards."""
+    heights = (placed.tree.points - placed.frame.centre) @ placed.frame.up
+    return (
+        (placed.tree.max_from_root(-heights) > UNDER_THE_HEART_MM) & (heights > 0) & (placed.apical_mm > MAX_RETREAT_MM)
+    )
+
+
+def _is_vein(placed: Placed, is_open: Flags, clues: Clues) -> Flags:
+    """Beyond a gap, too wide for its source or too dim for its width; and all that such a stretch leads to."""
+    tree = placed.tree
+    is_suspect = _widens_after_a_gap(tree, is_open)
+    if clues.ct:
+        is_dim = interpolate(clues.ct, tree.points) < MIN_WIDE_ARTERY_SHARE * clues.blood_hu
+        is_suspect |= is_dim & (tree.sum_from_root(~is_open * tree.steps_mm) >= MIN_GAP_MM)
+    # Motion widens and dims the RCA, and no large vein runs beside it.
+    on_the_rca = (np.abs(placed.apical_mm) <= GROOVE_MM) & (placed.degrees < 0) & (placed.degrees > -CRUX_DEGREES)
+    is_suspect &= is_open & (2 * tree.radii >= MIN_VEIN_DIAMETER_MM) & ~on_the_rca & (tree.from_root_mm > PROXIMAL_MM)
+    return is_suspect | (tree.sum_from_root(is_suspect * tree.steps_mm) >= MIN_VEIN_MM)
 
 
 def _retreat_mm(tree: Tree, progress_mm: Floats) -> Floats:
@@ -65,4 +95,4 @@ def _widens_after_a_gap(tree: Tree, is_open: Flags) -> Flags:
     for node in np.flatnonzero(~is_open & is_open[tree.parents] & (tree.from_root_mm > CALIBRE_NODES)).tolist():
         path = tree.path(node)
         limits[node] = MAX_WIDENING * np.median(tree.radii[path[is_open[path]][-CALIBRE_NODES:]])
-    return (tree.radii > -tree.max_from_root(-limits)) & (2 * tree.radii >= MIN_VEIN_DIAMETER_MM)
+    return tree.radii > -tree.max_from_root(-limits)

@@ -20,6 +20,7 @@ MOUTH_MM = 12.0
 AORTIC_EDGE_MM = 3.0  # The aorta's outline may be this far off, so a shorter gap is no finding.
 MAX_AORTIC_GAP_MM = 20.0
 MAX_AORTIC_COST_MM = 24.0
+MIN_AORTIC_SUPPORT = -0.2
 OWN_OSTIUM_COST_MM = 15.0  # A branch that has come off its parent near the root goes back to its parent.
 ROOT_HEIGHTS_MM = (-5.0, 34.0)  # above the valve; a vessel that leaves higher up is a graft
 MIN_OSTIUM_CALIBRE_MM = 1.2
@@ -102,8 +103,10 @@ def _bridges_from_aorta(piece: Piece, chambers: Chambers, clues: Clues) -> Itera
         best = (norm(point - wall) * factors).argmin()
         if at_root(wall[best], chambers):
             bridge, cost_mm = cheapest_bridge(wall[best], unit(point - wall[best]), point, inward, clues)
-            if cost_mm * factors[best] <= MAX_AORTIC_COST_MM:
-                yield Join(None, piece, _from_the_wall(bridge, clues), cost_mm * factors[best] + OWN_OSTIUM_COST_MM)
+            bridge = _from_the_wall(bridge, clues)
+            # Across plain fat it is no ostium, and would invent an anomalous origin.
+            if cost_mm * factors[best] <= MAX_AORTIC_COST_MM and clues.support(bridge).mean() >= MIN_AORTIC_SUPPORT:
+                yield Join(None, piece, bridge, cost_mm * factors[best] + OWN_OSTIUM_COST_MM)
 
 
 def without_rims(tree: Tree) -> Tree:

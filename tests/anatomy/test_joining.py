@@ -102,3 +102,10 @@ def test_the_ct_tells_an_ostial_lesion_from_a_sinus_left_out_of_the_aorta(betwee
     voxels = np.select([chambers.at(points) == Structure.AORTA, near_ostium], [400, between_hu], 50)
     arteries = found_in(tubes, chambers, ct=Volume(voxels.astype(np.int16), grid))
     assert finding(arteries, Segment.P_RCA).status == status
+
+
+def test_the_coronary_sinus_does_not_prolong_the_circumflex(chambers):
+    sinus = tube(1.9, 2.4, (46, -22, -4), (30, -33, -9), (10, -35, -12))
+    arteries = found_in(right_dominant() | {"sinus": sinus}, chambers)
+    assert vessel_along(arteries, sinus) is None
+    assert_named(arteries, right_dominant())
