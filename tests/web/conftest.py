@@ -35,7 +35,7 @@ def is_with_pacs(study):
     return study.is_settled and study.undelivered == 1
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def site(tmp_path_factory):
     """`coronode serve`, with two studies that it has received and many older ones."""
     folder, port = tmp_path_factory.mktemp("site"), peers.free_port()
