@@ -94,7 +94,7 @@ def _likely_voxels(lumen_map: LumenMap, chambers: Chambers | None) -> Indices:
 def _arteries(traced: _Traced, labels: SparseVolume) -> Arteries:
     naming, vessels = traced.naming, traced.vessels
     ostia = ostia_of(naming, vessels)
-    origins = origin_notes(ostia, has_left_main=any(vessel.name == "LM" for vessel in vessels))
+    origins = origin_notes(ostia, vessels)
     return Arteries(
         labels=labels,
         centerlines=tuple(vessel.centerline for vessel in vessels),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coronode.anatomy.vessels import Vessel
+from coronode.anatomy.vessels import Vessel, lacks_left_main
 from coronode.core.analysis import Finding, Sizes, Status
 from coronode.core.geometry import SparseVolume
 from coronode.core.segments import ALWAYS_REPORTED, SEGMENTS, Segment
@@ -28,17 +28,19 @@ def findings_of(vessels: list[Vessel], labels: SparseVolume, uncertain: frozense
             findings.append(_found(segment, by_name[definition.vessel], labels, segment in uncertain))
         elif segment in ALWAYS_REPORTED:
             findings.append(
-                Finding(segment, Status.NOT_VISUALIZED if _is_missed(segment, found) else Status.NOT_IDENTIFIED)
+                Finding(
+                    segment, Status.NOT_VISUALIZED if _is_missed(segment, found, vessels) else Status.NOT_IDENTIFIED
+                )
             )
     return tuple(findings)
 
 
-def _is_missed(segment: Segment, found: set[int]) -> bool:
+def _is_missed(segment: Segment, found: set[int], vessels: list[Vessel]) -> bool:
     """Whether a segment may be occluded or lost, or is just one that this heart lacks."""
     if Segment.L_PDA in found and segment in (Segment.D_RCA, Segment.R_PDA, Segment.R_PLB):
         return False
     if segment == Segment.LM:
-        return not {Segment.P_LAD, Segment.P_CX} <= found
+        return not lacks_left_main(vessels)
     return segment not in NEEDED_TO_RULE_OUT or NEEDED_TO_RULE_OUT[segment] not in found
 
 

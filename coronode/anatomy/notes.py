@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from coronode.anatomy.naming import Naming
-from coronode.anatomy.vessels import Vessel
+from coronode.anatomy.vessels import Vessel, lacks_left_main
 from coronode.core.analysis import Concern, Dominance, Ostium, QualityNote, Side, Sinus
 from coronode.core.segments import SEGMENTS, Segment
 
@@ -35,7 +35,8 @@ def ostia_of(naming: Naming | None, vessels: list[Vessel]) -> dict[str, Ostium]:
     return ostia
 
 
-def origin_notes(ostia: dict[str, Ostium], has_left_main: bool) -> Iterator[QualityNote]:
+def origin_notes(ostia: dict[str, Ostium], vessels: list[Vessel]) -> Iterator[QualityNote]:
+    has_left_main = any(vessel.name == "LM" for vessel in vessels)
     for side in Side:
         if not any(SIDES[name] == side for name in ostia):
             text = f"The {side} coronary ostium was not found: look for an occlusion or an anomalous origin."
@@ -49,7 +50,7 @@ def origin_notes(ostia: dict[str, Ostium], has_left_main: bool) -> Iterator[Qual
         elif ostia[name].sinus not in (Sinus(SIDES[name]), Sinus.UNDETERMINED):
             text = f"The {title} appears to arise from the {ostia[name].sinus} sinus: check its origin and course."
             yield QualityNote(Concern.UNUSUAL_ORIGIN, text)
-    if "LAD" in ostia and "Cx" in ostia and not has_left_main:
+    if lacks_left_main(vessels):
         text = "No left main was found: the LAD and the circumflex appear to have separate ostia."
         yield QualityNote(Concern.UNUSUAL_ORIGIN, text)
 

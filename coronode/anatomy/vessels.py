@@ -24,6 +24,7 @@ CUT_END_MM = 1.0  # A section this close to where a mask was cut off is partly o
 MOUTH_SHARE = 0.7  # An open mouth shows blood this far out, and this much of the way round.
 FINEST_VESSEL_MM = 1.3
 LONG_GAP_MM = 4.0
+LEFT_STEM_MM = 15.0
 TIP_MM = 15.0
 TIP_SHARE = 0.85
 FROM_THE_OSTIUM = ("LAD", "Cx", "RCA")
@@ -65,6 +66,13 @@ class Vessel:
             held = np.interp(np.arange(len(diameters)), usable, self.areal_diameters_mm[usable])
             diameters = np.where(self.is_near_gap, np.nan, held)
         return Centerline(self.name, self.points, self.segments, diameters)
+
+
+def lacks_left_main(vessels: list[Vessel]) -> bool:
+    """Only when both arteries are seen from their ostia on. A gap there may be a blocked left main."""
+    by_name = {vessel.name: vessel for vessel in vessels}
+    stem = round(LEFT_STEM_MM / STEP_MM)
+    return "LM" not in by_name and all(n in by_name and not by_name[n].is_joined[:stem].any() for n in ("LAD", "Cx"))
 
 
 def with_lumen_radii(tree: Tree, lumen: Field) -> Tree:

@@ -109,3 +109,10 @@ def test_the_coronary_sinus_does_not_prolong_the_circumflex(chambers):
     arteries = found_in(right_dominant() | {"sinus": sinus}, chambers)
     assert vessel_along(arteries, sinus) is None
     assert_named(arteries, right_dominant())
+
+
+def test_a_blocked_left_main_is_never_called_absent(chambers):
+    tubes = {name: one.broken(0, 3) if name in ("LAD", "Cx") else one for name, one in right_dominant().items()}
+    arteries = found_in(sketch.without(tubes, "LM"), chambers)
+    assert finding(arteries, Segment.LM).status in (Status.NOT_VISUALIZED, Status.PARTLY_ASSESSABLE)
+    assert "separate ostia" not in notes_on(arteries, Concern.UNUSUAL_ORIGIN)
