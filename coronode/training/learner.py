@@ -33,13 +33,20 @@ def untrained(task: Task, plan: Plan) -> nn.Module:
     return network
 
 
+def _training_precision(preset: Preset, network: nn.Module, device: torch.device) -> torch.dtype:
+    """On a CPU, torch's bfloat16 convolution gives garbage gradients where its input is thinner than its kernel."""
+    kernel = max(max(module.kernel_size) for module in network.modules() if isinstance(module, nn.Conv3d))
+    is_thin = min(preset.crop) // preset.plan.architecture.stride < kernel
+    return torch.float32 if device.type == "cpu" and is_thin else fastest_precision(device)
+
+
 class Learner:
     def __init__(self, task: Task, preset: Preset, network: nn.Module, device: torch.device) -> None:
         self.task, self.preset, self.device = task, preset, device
         self.network: nn.Module = network.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
         kind = torch.optim.Adam if preset.recipe is Recipe.PAPER else Muon
         self.optimizer = kind(network.parameters(), lr=preset.learning_rate, weight_decay=preset.weight_decay)
-        self._precision = fastest_precision(device)
+        self._precision = _training_precision(preset, network, device)
         self._scaler = torch.GradScaler(device.type, enabled=self._precision is torch.float16)
         self._forward = self.network
         if ranks.count() > 1:
@@ -68,7 +75,7 @@ class Learner:
 
     def predictor(self) -> Predictor:
         """A copy of the network as it now is, made ready for use."""
-        return Predictor.of(copy.deepcopy(self.network), self.preset.plan, self.device, self._precision)
+        return Predictor.of(copy.deepcopy(self.network), self.preset.plan, self.device, fastest_precision(self.device))
 
     def _rate_share(self, step: int, progress: float) -> float:
         if self.preset.recipe is Recipe.PAPER:

@@ -28,7 +28,10 @@ ROUNDING = 1e-9
 
 
 class Diverged(Exception):
-    """The loss is no longer a number."""
+    """The loss or a weight is no longer a number."""
+
+    def __init__(self, step: int) -> None:
+        super().__init__(f"Training diverged at step {step}: start afresh with a lower --learning-rate.")
 
 
 class Trainer:
@@ -84,7 +87,7 @@ class Trainer:
             loss = self.learner.learn(samples, journal.step, before)
             loss, seconds = ranks.mean([loss, time.monotonic() - started], run.device)
             if not isfinite(loss):
-                raise Diverged(f"Training diverged at step {journal.step}: start afresh with a lower --learning-rate.")
+                raise Diverged(journal.step)
             journal.step, journal.seconds = journal.step + 1, journal.seconds + seconds
             recent.append(loss)
             is_time_to_report = _crossed(seconds_before, journal.seconds, REPORT_EVERY_S)
@@ -107,6 +110,8 @@ class Trainer:
 
     def _validate(self) -> None:
         ranks.follow_first(self.learner.network)
+        if not all(weight.isfinite().all() for weight in self.learner.network.parameters()):
+            raise Diverged(self.journal.step)
         predictor, step = self.learner.predictor(), self.journal.step
         scores = mean_scores(ranks.share(lambda load: validate(self.run.task, predictor, load()), self.data.validation))
         self.journal.validations.append((step, scores))

@@ -24,7 +24,7 @@ LEAST_SHARE_SHOWN = 0.005
 def render_page(evaluation: Evaluation, summary: Summary) -> str:
     environment = Environment(autoescape=True)
     environment.filters |= {"cell": cell, "png": lambda png: f"data:image/png;base64,{base64.b64encode(png).decode()}"}
-    plots = {"Each patient's scores": _spread_plot(summary)}
+    plots = {"Each patient's scores, with a bar for the middle half": _spread_plot(summary)}
     if summary.per_segment:
         plots["Presence and overlap of each segment"] = _segment_plot(summary.per_segment)
         plots["Names given to each true segment, as % of its centerline"] = _confusion_plot(summary.confusion)
