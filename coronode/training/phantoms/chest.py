@@ -58,7 +58,7 @@ class Chest:
             "muscle": union((cage - muscle_mm / 2 - 1.5).abs() - muscle_mm / 2, spine, gullet),
             "lung": without(cage, mediastinum, abdomen, vessels, canal - 22),
             "liver": without(
-                without(abdomen + rng.uniform(0, 3), -cage, spine - 8), rng.uniform(10, 110) - x, blend_mm=25
+                without(abdomen + rng.triangular(-1, 0, 3), -cage, spine - 8), rng.uniform(30, 130) - x, blend_mm=25
             ),
             "abdomen": without(abdomen + 4, -cage - 4, spine - 8),
             "cartilage": without(ribs, -cartilage),

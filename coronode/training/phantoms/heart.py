@@ -103,8 +103,8 @@ class Heart:
         solids["walls"] = union(solids["LV wall"], solids["RV wall"], *walls)
         fat_mm = self._rng.uniform(2, 7)
         sac = union(solids["LV wall"], solids["RV wall"], *walls[:5], blend_mm=self._rng.uniform(12, 24)) - fat_mm
-        floor = height(at, self.floor, self.floor_normal) + self._rng.uniform(0, 6)
-        solids["pericardium"] = union(without(sac, floor), solids["walls"] - self._rng.uniform(0, 2))
+        floor = height(at, self.floor, self.floor_normal) + self._rng.triangular(-3, -1, 7)
+        solids["pericardium"] = union(without(sac, floor), solids["walls"] - self._rng.uniform(-1, 2))
         solids["floor"] = floor
         return solids
 
