@@ -43,6 +43,7 @@ class FaultRun:
         self.disk, self.pacs_port, self.pacs_up = folder / "disk", peers.free_port(), ExitStack()
         self.sent, self.counts, self.counts_lock = {}, Counter(), threading.Lock()
         self.senders, self.sending, self.is_over = ThreadPoolExecutor(SENDERS), [], False
+        self.log_at_last_kill = 0
         database = {"database_url": options.url} if options.url else {}
         self.node = TestNode(
             folder,
@@ -67,6 +68,7 @@ class FaultRun:
             memory = [self.send_calmly() for _ in range(self.options.calm)]
             for process in reversed(self.processes):
                 assert process.stop() == 0
+        self.counts["jobs_cut_short"] = sum(" failed." in line for line in self.node.log.splitlines())
         return {**self.counts, **audit(self.sent, self.pacs), **memory_report(memory)}
 
     def wreak_havoc(self):
@@ -75,7 +77,7 @@ class FaultRun:
         faults.insert(3 * len(faults) // 4, self.start_pacs)
         faults.insert(len(faults) // 2, self.fill_disk)
         faults.insert(len(faults) // 4, self.pacs_up.close)
-        longest_lull_s = 1.5 * self.time_one_study()  # so that work gets done between faults, on any machine
+        longest_lull_s = self.time_one_study()  # so that work gets done between faults, on any machine
         for number, fault in enumerate(faults, start=1):
             if self.random.random() < 0.8:  # Most faults should strike work, and not a start.
                 self.until(self.has_ready_worker)
@@ -87,10 +89,10 @@ class FaultRun:
 
     def time_one_study(self):
         self.until(self.has_ready_worker)
+        start = time.monotonic()
         self.start_sending()
         self.finish()
-        result = self.node.office.studies()[0].results[-1]
-        return result.deliveries[-1].sent_at - result.started_at
+        return time.monotonic() - start
 
     def start_sending(self):
         self.sending.append(self.senders.submit(self.send, self.random.random()))
@@ -125,10 +127,14 @@ class FaultRun:
     def kill_receiver(self):
         self.node.stop(signal.SIGKILL)
         self.counts["receivers_killed"] += 1
+        self.log_at_last_kill = len(self.node.log)
 
     def kill_worker(self):
-        self.until(self.random.choice(self.processes).kill_worker)
+        supervisor = self.random.choice(self.processes)
+        self.until(supervisor.kill_worker)
         self.counts["workers_killed"] += 1
+        if supervisor is self.node:
+            self.log_at_last_kill = len(self.node.log)
 
     def fill_disk(self):
         """To the last byte, with work in progress, until a sender has been turned away."""
@@ -146,7 +152,7 @@ class FaultRun:
         self.pacs = self.pacs_up.enter_context(peers.storescp(self.folder / "pacs", port=self.pacs_port))
 
     def has_ready_worker(self):
-        return "is ready" in self.node.log.rpartition("Listening as")[2].rpartition("is replaced")[2]
+        return "is ready" in self.node.log[self.log_at_last_kill :]
 
     def is_at_rest(self):
         studies = self.node.office.studies(limit=len(self.sent))
