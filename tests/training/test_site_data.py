@@ -90,6 +90,7 @@ def test_a_bad_seg_is_refused(tmp_path, fault, cause):
         ((1, 2), {"background": 0, "LM": 1, "R-PDA": 2}, [4, 5]),
         ((1, 2), {"0": "background", "1": "pRCA", "2": "Left main coronary artery"}, [1, 5]),
         ((1, 2), {"background": 0, "LAD": 1, "RCA": 2}, [19]),
+        ((1, 2), {"Left anterior descending": 1, "Circumflex": 2}, [19]),
     ],
 )
 def test_a_label_is_understood_by_its_values_or_its_names(tmp_path, values, names, expected):

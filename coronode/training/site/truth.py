@@ -22,8 +22,10 @@ MOST_VALUES_SHOWN = 8
 MASK_VALUES = ({1}, {255})
 MM_WHS = {205: 1, 420: 2, 421: 2, 500: 3, 550: 4, 600: 5, 820: 6, 850: 7}
 
-NOT_LUMEN = re.compile("background|plaque|calci|stent|vein|wall")
-ANY_ARTERY = re.compile("coronar|lumen|vessel|arter|foreground|^(lad|rca|lca|cx|ca)$")
+NOT_LUMEN = re.compile("background|plaque|calci|stent|vein|sinus|wall|descendingaorta")
+ANY_ARTERY = re.compile(
+    "coronar|lumen|vessel|arter|descending|circumflex|diagonal|marginal|foreground|^(lad|rca|lca|cx|ca)$"
+)
 STRUCTURE_NAMES = {
     Structure.MYOCARDIUM: "^myo$|myocard",
     Structure.LA: "^la$|leftatri|atriumleft",
