@@ -1,6 +1,6 @@
 """A subject in HU, before the scanner blurs it."""
 
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 import torch
@@ -32,9 +32,9 @@ class _Painter:
     def __init__(self, subject: Subject, hu: Tissues, grid: Grid) -> None:
         self.subject, self.hu, self.grid = subject, hu, grid
         self.edge_mm = float(np.sqrt(np.mean(grid.spacing**2)))
-        self.reader = subject.body.fields.reader(grid)
-        self.crop = cache(lambda name: self.reader.crop(subject.body.fields.tables[name]))
-        self.solid = cache(lambda name: self.reader.enlarge(self.crop(name)))
+        reader = subject.body.fields.reader(grid)
+        self.crop = crop = cache(lambda name: reader.crop(subject.body.fields.tables[name]))
+        self.solid = lru_cache(maxsize=2)(lambda name: reader.enlarge(crop(name)))
         self.texture = cache(lambda grain_mm: texture(subject.noise, grid, grain_mm))
         self.image = hu.fat + 9 * self.texture(4.3)
 

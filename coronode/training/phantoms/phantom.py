@@ -16,7 +16,7 @@ from coronode.training.phantoms.traits import Lesion, Traits
 from coronode.training.phantoms.tree import Vessel
 
 FIELD_OF_VIEW_MM = np.array([160, 200, 200])
-VOXELS_AT_ONCE = 1 << 23
+VOXELS_AT_ONCE = 1 << 22
 OVERLAP_SLICES = 3
 HU_RANGE = (-1024, 3071)
 
