@@ -139,10 +139,8 @@ class FaultRun:
     def fill_disk(self):
         """To the last byte, with work in progress, until a sender has been turned away."""
         with (self.disk / "ballast").open("wb", buffering=0) as ballast, suppress(OSError):
-            os.posix_fallocate(ballast.fileno(), 0, max(1, shutil.disk_usage(self.disk).free - 10**7))
-            ballast.seek(0, os.SEEK_END)
             while True:
-                ballast.write(bytes(4096))
+                ballast.write(bytes(1 << 20))
         self.start_sending()
         self.pause(5)
         self.until(lambda: self.counts["answers_of_a700"])

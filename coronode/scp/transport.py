@@ -51,7 +51,8 @@ class Server(ThreadedAssociationServer):
     def __init__(
         self, *args: Any, tls: ssl.SSLContext | None, start_upload: Callable[[Announcement], Upload], **options: Any
     ) -> None:
-        super().__init__(*args, **options | {"request_handler": _Connection})
+        options["request_handler"] = _Connection
+        super().__init__(*args, **options)
         self.tls, self.start_upload = tls, start_upload
         self.room = threading.Semaphore(CONNECTIONS_PER_ASSOCIATION * self.ae.maximum_associations)
 
