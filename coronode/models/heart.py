@@ -1,5 +1,7 @@
 """The heart's seven structures, by two networks as in Ren et al. (2023): one finds it, the other outlines it."""
 
+from itertools import zip_longest
+
 import numpy as np
 import torch
 from scipy import ndimage
@@ -19,6 +21,8 @@ SMALLEST_HEART_ML = 120
 LARGEST_HEART_SPAN_MM = 280
 LEAST_AGREEMENT = 0.55  # between the two networks, which go separate ways on what is no heart
 CROP_MARGIN_MM = 16
+LEEWAY = 2  # voxels
+RULED_OUT = -30.0
 LARGEST_SCAN_MM = (2200, 800, 800)
 
 
@@ -60,10 +64,13 @@ def _largest(mask: Voxels) -> Voxels:
 
 @torch.inference_mode()
 def _one_piece_each(logits: Tensor) -> Tensor:
-    """A voxel of a stray piece falls to its second choice."""
+    """Each structure is ruled out away from its largest piece, so that no second choice makes a new stray one."""
     labels = _labels(logits)
-    for structure, box in zip(Structure, ndimage.find_objects(labels), strict=False):
+    for structure, box in zip_longest(Structure, ndimage.find_objects(labels)):
+        allowed = np.zeros(labels.shape, bool)
         if box is not None:
-            mask = labels[box] == structure
-            logits[structure][box].masked_fill_(torch.as_tensor(mask & ~_largest(mask), device=logits.device), -30)
+            allowed[box] = _largest(labels[box] == structure)
+            wider = tuple(slice(max(span.start - LEEWAY, 0), span.stop + LEEWAY) for span in box)
+            allowed[wider] = ndimage.maximum_filter(allowed[wider], 2 * LEEWAY + 1)
+        logits[structure].masked_fill_(torch.as_tensor(~allowed, device=logits.device), RULED_OUT)
     return logits
