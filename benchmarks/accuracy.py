@@ -52,22 +52,27 @@ def size_errors(phantom, arteries):
 
 
 def whole_trees(models, count, first_seed):
+    unassessed = []
     dice, namings, dominance, diameters, stretches, segments = [], [], 0, [], [], []
     for case in range(count):
         phantom = generate(first_seed + case, SHAPE, Traits(dominance=DOMINANCES[case % len(DOMINANCES)]))
         arteries, truth = analyze(phantom.ct, models).arteries, SparseVolume.from_volume(phantom.segments)
-        dice.append(compare_masks(arteries.labels, truth).dice)
+        dice.append((agreement := compare_masks(arteries.labels, truth)).dice)
         namings.append(Naming.of(arteries.labels, truth))
+        mains = [line for line in arteries.centerlines if line.vessel in ("LAD", "Cx", "RCA")]
+        unassessed += [np.isnan(line.diameters_mm).mean() for line in mains]
         dominance += arteries.dominance is phantom.dominance
         for total, more in zip((diameters, stretches, segments), size_errors(phantom, arteries), strict=True):
             total += more
         own = score_naming(namings[-1:])
         print(
-            f"seed {first_seed + case}: Dice {dice[-1]:.3f}, presence {own.accuracy:.2f}, overlap {own.overlap:.2f}, "
+            f"seed {first_seed + case}: Dice {dice[-1]:.3f}, recall {agreement.recall:.2f}, "
+            f"precision {agreement.precision:.2f}, presence {own.accuracy:.2f}, overlap {own.overlap:.2f}, "
             f"{phantom.dominance} called {arteries.dominance}"
         )
     scores, (found_mm, true_mm) = score_naming(namings), np.transpose(segments)
     print(f"lumen Dice {np.mean(dice):.3f}; presence {scores.accuracy:.3f}; overlap {scores.overlap:.3f}")
+    print(f"not assessable: {np.mean(unassessed):.1%} of a main vessel's length")
     print(f"dominance right in {dominance} of {count}")
     print(f"diameter error {np.abs(diameters).mean():.3f} mm, bias {np.mean(diameters):+.3f} mm")
     print(f"length error over the stretch found {np.abs(stretches).mean():.1%}")

@@ -88,7 +88,7 @@ def _likely_voxels(lumen_map: LumenMap, chambers: Chambers | None) -> Indices:
     lumen, course, grid = lumen_map.lumen, lumen_map.course, lumen_map.lumen.grid
     both = np.vstack([lumen.indices[lumen.values >= OPEN_LUMEN], course.indices[course.values >= LIKELY_COURSE]])
     indices = np.stack(np.unravel_index(np.unique(np.ravel_multi_index(tuple(both.T), grid.shape)), grid.shape), axis=1)
-    return indices[~chambers.in_aorta(grid.to_patient(indices))] if chambers else indices
+    return indices[~chambers.deep_in_aorta(grid.to_patient(indices))] if chambers else indices
 
 
 def _arteries(traced: _Traced, labels: SparseVolume) -> Arteries:

@@ -23,6 +23,7 @@ SINUS_DEGREES = 120
 COMMISSURE_DEGREES = 15  # Closer to a commissure than this, the chambers cannot tell which sinus it is.
 
 NEEDED = (Structure.LA, Structure.LV, Structure.RA, Structure.RV, Structure.AORTA)
+AORTIC_EDGE_MM = 3.0  # The aorta's outline may be this far off.
 CAVITIES = (*NEEDED, Structure.PULMONARY_ARTERY)
 HEART = (*NEEDED, Structure.MYOCARDIUM)
 
@@ -88,6 +89,12 @@ class Chambers:
 
     def in_aorta(self, points: Points) -> Flags:
         return np.asarray(self.labels.at(points) == Structure.AORTA)
+
+    def deep_in_aorta(self, points: Points) -> Flags:
+        """At its edge the aorta's outline may take in a short left main, which the finer lumen map knows better."""
+        inside = self.in_aorta(points)
+        inside[inside] = self.distance_mm(points[inside], Structure.AORTA) < -AORTIC_EDGE_MM
+        return inside
 
     def surface(self, structure: Structure) -> Points:
         return np.asarray(self.surfaces[structure].data)

@@ -24,6 +24,12 @@ MAX_GRAFT_HEIGHT_MM = 75.0  # above the valve; the arch's branches leave higher
 MIN_STUB_MM = 8.0
 MIN_STUB_DIAMETER_MM = 2.2
 MIN_FORWARD_COSINE = 0.3
+MIN_FOOT_CLIMB_MM = 15.0
+MIN_FOOT_FROM_OSTIUM_MM = 45.0
+MIN_FOOT_SHARE = 0.55  # of the aorta's HU
+MIN_FOOT_LIFT_MM = 6.0
+FOOT_TO_VENTRICLES_MM = 14.0
+VENTRICLES = (Structure.MYOCARDIUM, Structure.RV)
 
 AORTIC_GRAFT = QualityNote(
     Concern.GRAFT, "A vessel leaves the aorta above the sinuses, probably a bypass graft: it is not named or measured."
@@ -44,6 +50,9 @@ def without_grafts(tree: Tree, strays: list[Piece], clues: Clues) -> tuple[Tree,
         if _could_be_graft(tree, climb) and (from_aorta or (is_high and _off_heart(tree.points[climb], chambers))):
             unwanted[climb] = True
             notes.append(AORTIC_GRAFT if from_aorta else THORACIC_GRAFT)
+        elif _lifts_off_the_front(tree, climb, clues):
+            unwanted[climb] = True
+            notes.append(THORACIC_GRAFT)
     if chambers and any(_leaves_ascending_aorta(piece, chambers, clues) for piece in strays):
         notes.append(AORTIC_GRAFT)
     return tree.without(unwanted), list(dict.fromkeys(notes))
@@ -63,6 +72,21 @@ def _could_be_graft(tree: Tree, nodes: Nodes) -> bool:
         and np.ptp(tree.points[nodes, 2]) >= MIN_CLIMB_MM
         and 2 * np.quantile(tree.radii[nodes], 0.3) >= MIN_GRAFT_DIAMETER_MM
         and tree.from_root_mm[nodes[0]] >= MIN_ANASTOMOSIS_MM
+    )
+
+
+def _lifts_off_the_front(tree: Tree, nodes: Nodes, clues: Clues) -> bool:
+    """The foot of a graft to the LAD, whose upper part the network takes for a lung vessel. A vein would be dim."""
+    if not (len(nodes) and clues.chambers and clues.ct):
+        return False
+    points = tree.points[nodes]
+    return bool(
+        np.ptp(points[:, 2]) >= MIN_FOOT_CLIMB_MM
+        and tree.from_root_mm[nodes[0]] >= MIN_FOOT_FROM_OSTIUM_MM
+        and 2 * np.median(tree.radii[nodes]) >= MIN_GRAFT_DIAMETER_MM
+        and np.median(clues.ct.at(points)) >= MIN_FOOT_SHARE * clues.blood_hu
+        and max(clues.chambers.distance_mm(points[:1], side)[0] for side in VENTRICLES) <= FOOT_TO_VENTRICLES_MM
+        and clues.chambers.distance_mm(points[-1:], *HEART)[0] >= MIN_FOOT_LIFT_MM
     )
 
 

@@ -19,6 +19,8 @@ MAX_DISTANCE_TO_HEART_MM = 14.0
 MAX_DEPTH_IN_CAVITY_MM = 2.0  # The chambers' outlines may be this far off.
 GROOVE_LEEWAY_MM = 4.0  # In a groove the fat is deeper and the outlines are less sure.
 MAX_RETREAT_MM = 25.0  # An LAD that wraps the apex comes back about this far.
+MAX_WALL_RETREAT_MM = 10.0  # on a ventricle's wall, away from the apex
+WALL_MM = (15.0, 60.0)  # from the atrioventricular groove
 GROOVE_MM = 14.0
 MAX_WIDENING = 1.5
 MIN_VEIN_DIAMETER_MM = 2.6
@@ -51,7 +53,7 @@ def pruned(tree: Tree, clues: Clues) -> Tree:
         leeway_mm = GROOVE_LEEWAY_MM * in_groove
         unlikely |= clues.chambers.distance_mm(tree.points, *HEART) > MAX_DISTANCE_TO_HEART_MM + leeway_mm
         unlikely |= -clues.chambers.distance_mm(tree.points, *CAVITIES) > MAX_DEPTH_IN_CAVITY_MM + leeway_mm
-        unlikely |= _is_vein(placed, is_open, clues) | _came_round_the_apex(placed)
+        unlikely |= _is_vein(placed, is_open, clues) | _came_round_the_apex(placed) | _turned_back(placed)
     for_gap = FAINT_WORTH + GAP_WORTH * doubt * np.where(in_groove, IN_GROOVE_SHARE, 1)
     for_lumen = np.where(unlikely, ASTRAY_WORTH, np.minimum(2 * tree.radii / FULL_WORTH_DIAMETER_MM, MAX_WORTH))
     return tree.without(tree.sum_downstream(np.where(is_open, for_lumen, for_gap), floor=0) <= 0)
@@ -69,6 +71,14 @@ def _came_round_the_apex(placed: Placed) -> Flags:
     return (
         (placed.tree.max_from_root(-heights) > UNDER_THE_HEART_MM) & (heights > 0) & (placed.apical_mm > MAX_RETREAT_MM)
     )
+
+
+def _turned_back(placed: Placed) -> Flags:
+    """Down a ventricle's wall and up again, and all that this leads to: the way back is a vein."""
+    tree = placed.tree
+    farthest_mm = tree.max_from_root(np.where(tree.from_root_mm > PROXIMAL_MM, placed.apical_mm, -np.inf))
+    on_the_wall = (farthest_mm > WALL_MM[0]) & (farthest_mm < WALL_MM[1]) & (placed.degrees > 0)
+    return tree.sum_from_root((on_the_wall & (farthest_mm - placed.apical_mm > MAX_WALL_RETREAT_MM)).astype(float)) > 0
 
 
 def _is_vein(placed: Placed, is_open: Flags, clues: Clues) -> Flags:

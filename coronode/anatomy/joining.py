@@ -30,6 +30,7 @@ MAX_COST_MM = 32.0
 FREE_COST_MM = 6.0  # A short piece must lie close by: it may cost this,
 COST_PER_MM = 1.0  # plus this for each millimetre that it adds.
 BRIDGE_RESISTANCE = 5.0  # for each millimetre; that of a vessel 2 mm wide is 2
+BACKFLOW_COST = 4.0  # Arteries run towards the apex and veins away from it.
 MAX_JOINS = 500  # A real scan needs under 200; noise offers any number.
 TRIES = 3  # for each inlet, from each piece
 
@@ -69,10 +70,10 @@ def grow(ostia: list[Join], pieces: list[Piece], clues: Clues) -> tuple[Tree, li
     for piece in reached:  # The list grows as it is walked.
         joins += (found := list(islice(_joins_from(piece, inlets, clues), max(MAX_JOINS - len(joins), 0))))
         reached += [other for other in dict.fromkeys(join.piece for join in found) if other not in reached]
-    return _trace(reached, joins), [piece for piece in pieces if piece not in reached]
+    return _trace(reached, joins, clues), [piece for piece in pieces if piece not in reached]
 
 
-def _trace(pieces: list[Piece], joins: list[Join]) -> Tree:
+def _trace(pieces: list[Piece], joins: list[Join], clues: Clues) -> Tree:
     """As one piece, in which each bridge is a one-way string of voxels without depth."""
     starts = np.cumsum([0, *(len(piece.points) for piece in pieces), *(len(join.bridge) for join in joins)])
     first = dict(zip(pieces, starts, strict=False))
@@ -90,6 +91,9 @@ def _trace(pieces: list[Piece], joins: list[Join]) -> Tree:
     network = sparse.block_diag([*(piece.costs for piece in pieces), sparse.csr_array((total - own,) * 2)], "csr")
     network += sparse.csr_array((costs, (sources.astype(np.int32), targets.astype(np.int32))), shape=(total, total))
     points = np.vstack([piece.points for piece in pieces] + [join.bridge for join in joins])
+    if clues.frame:
+        steps = points[network.indices] - np.repeat(points, np.diff(network.indptr), axis=0)
+        network.data *= 1 + BACKFLOW_COST * np.maximum(-unit(steps) @ clues.frame.axis, 0) ** 2
     depths = np.concatenate([*(piece.depths_mm for piece in pieces), np.zeros(total - own)])
     return Piece(points, depths, network).trace(np.array(ostia))
 

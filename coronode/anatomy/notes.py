@@ -12,7 +12,7 @@ from coronode.core.segments import SEGMENTS, Segment
 MIN_LAD_SHARE = 0.7  # of the way from the base to the apex
 USUAL_APEX_MM = 85.0  # from the base
 MIN_CX_MM = 35.0
-MIN_NON_DOMINANT_RCA_MM = 25.0
+MIN_NON_DOMINANT_RCA_DEGREES = 100.0  # Stopping higher may be normal, but an occlusion looks the same.
 MIN_RCA_DEGREES = 145.0  # round the ring; the crux is at 180
 
 TITLES = {"LAD": "LAD", "Cx": "circumflex", "RCA": "RCA"}
@@ -61,7 +61,9 @@ def extent_notes(naming: Naming | None, vessels: list[Vessel]) -> Iterator[Quali
         if naming is None or name not in lengths:
             yield QualityNote(Concern.VESSEL_ENDS_EARLY, f"The {title} was not found: {CAUSES}.")
         elif _ends_early(name, lengths[name], naming):
-            text = f"The {title} could be followed for only {lengths[name]:.0f} mm: beyond that {CAUSES}."
+            is_small = name == "RCA" and naming.dominance == Dominance.LEFT
+            causes = "it may simply end, as is common with left dominance, or be occluded" if is_small else CAUSES
+            text = f"The {title} could be followed for only {lengths[name]:.0f} mm: beyond that {causes}."
             yield QualityNote(Concern.VESSEL_ENDS_EARLY, text)
 
 
@@ -74,10 +76,8 @@ def _ends_early(name: str, length_mm: float, naming: Naming) -> bool:
         # A small circumflex is normal where a marginal branch takes over from it.
         marginal_mm = placed.tree.steps_mm[naming.segments == Segment.OM1].sum()
         return bool(length_mm + marginal_mm < MIN_CX_MM) or not naming.has(Segment.LCX)
-    if naming.dominance == Dominance.LEFT:
-        return length_mm < MIN_NON_DOMINANT_RCA_MM
-    reaches_crux = naming.has(Segment.R_PDA) or np.abs(placed.degrees[trunks.rca]).max() >= MIN_RCA_DEGREES
-    return not reaches_crux
+    least_degrees = MIN_NON_DOMINANT_RCA_DEGREES if naming.dominance == Dominance.LEFT else MIN_RCA_DEGREES
+    return not naming.has(Segment.R_PDA) and bool(np.abs(placed.degrees[trunks.rca]).max() < least_degrees)
 
 
 def assessability_notes(vessels: list[Vessel]) -> Iterator[QualityNote]:
@@ -90,7 +90,7 @@ def assessability_notes(vessels: list[Vessel]) -> Iterator[QualityNote]:
             if (within & vessel.is_stented).any():
                 stented.append(name)
     if joined:
-        text = f"No lumen is seen in part of {', '.join(joined)}: check for a tight stenosis, an occlusion or motion."
+        text = f"No clear lumen in part of {', '.join(joined)}: check for a stenosis, an occlusion or motion."
         yield QualityNote(Concern.NOT_ASSESSABLE, text)
     if stented:
         text = f"A stent or dense calcium makes part of {', '.join(stented)} not assessable."

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from coronode.anatomy.bridges import cheapest_bridge
-from coronode.anatomy.chambers import Chambers
+from coronode.anatomy.chambers import AORTIC_EDGE_MM, Chambers
 from coronode.anatomy.clues import Clues
 from coronode.anatomy.curves import norm, resample, unit
 from coronode.anatomy.joining import TURN_COST, Join, grow
@@ -17,7 +17,6 @@ from coronode.core.segments import Structure
 
 MIN_PIECE_MM = 3.0
 MOUTH_MM = 12.0
-AORTIC_EDGE_MM = 3.0  # The aorta's outline may be this far off, so a shorter gap is no finding.
 MAX_AORTIC_GAP_MM = 20.0
 MAX_AORTIC_COST_MM = 24.0
 MIN_AORTIC_SUPPORT = -0.2

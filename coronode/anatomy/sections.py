@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from coronode.anatomy.curves import norm, normals, tangents
+from coronode.anatomy.curves import norm, normals, ramp, tangents
 from coronode.anatomy.field import Field, interpolate
 from coronode.anatomy.tree import Flags
 from coronode.core.geometry import Floats, Points, Volume
@@ -18,6 +18,7 @@ RAY_RADII = 2.0  # A ray is this many times the vessel's largest inscribed radiu
 BLUR_MM = 0.75
 BRANCH_RAY_RATIO = 1.4  # A ray longer than this times the median has run into a branch.
 OPEN_LUMEN = 0.5
+HAZE = 0.2  # A network's doubt leaves this much round a vessel, and it is no area.
 
 STENT_RADII_MM = np.arange(0.9, 2.8, 0.45)
 STENT_ABOVE_BLOOD_HU = 200.0
@@ -25,6 +26,12 @@ STENT_RING_SHARE = 0.8  # Calcium seldom goes all the way round.
 MIN_STENT_MM = 6.0
 BLOOMING_SHARE = 1.5  # of the aorta's HU
 MIN_BLOOMING_MM = 2.0
+
+FLANK_MM = 12.0  # either side of a section, where its healthy look is sought
+MIN_FLANK_DIAMETER_MM = 1.8
+DIM_SHARE = 0.72  # of the HU on the flanks' axis
+CALCIUM_SHARE = 1.25  # of the aorta's HU
+NARROWED_SHARE = 0.75  # of the flanks' diameter
 
 
 class Sections(NamedTuple):
@@ -42,7 +49,7 @@ def cut(points: Points, axes: Points, lumen: Field, radius_mm: float) -> Section
     # Once past the wall a ray may only fade: what rises again is a neighbour.
     past_wall = np.logical_or.accumulate(values < peaks[:, None, None] / 2, axis=2)
     values = np.where(past_wall, np.minimum.accumulate(np.where(past_wall, values, 1), axis=2), values)
-    reach = np.sqrt(2 * RAY_STEP_MM * values @ radii)
+    reach = np.sqrt(2 * RAY_STEP_MM * ramp(values, HAZE, 1 - HAZE) @ radii)
     reach = np.minimum(reach, BRANCH_RAY_RATIO * np.median(reach, axis=1, keepdims=True))
     areas = np.maximum((reach**2).sum(axis=1), 1e-9)
     shifts = 2 / 3 * (reach[:, :, None] ** 3 * directions).sum(axis=1) / areas[:, None]
@@ -61,6 +68,30 @@ def stented(points: Points, ct: Volume, blood_hu: float) -> Flags:
     ringed |= ndimage.binary_closing(ringed, np.ones(5))
     covered = interpolate(ct, points) >= max(blood_hu + STENT_ABOVE_BLOOD_HU, BLOOMING_SHARE * blood_hu)
     return lasting(ringed, MIN_STENT_MM) | lasting(covered, MIN_BLOOMING_MM)
+
+
+def unresolved(points: Points, diameters_mm: Floats, ct: Volume, blood_hu: float) -> Flags:
+    """Where the CT itself shows that the lumen map's diameter cannot be trusted.
+
+    A lumen too narrow to resolve is dimmer than the vessel on either side. Calcium blooms into a narrowed one.
+    """
+    hu = interpolate(ct, points)
+    healthy_mm = _on_both_flanks(diameters_mm)
+    is_dim = ndimage.gaussian_filter1d(hu, 1) < DIM_SHARE * _on_both_flanks(np.minimum(hu, blood_hu))
+    wall = points[:, None, None] + rays(tangents(points))[:, :, None] * STENT_RADII_MM[:3, None]
+    is_calcified = ndimage.binary_dilation(
+        interpolate(ct, wall).max(axis=(1, 2)) > CALCIUM_SHARE * blood_hu, iterations=2
+    )
+    is_doubtful = is_dim | (is_calcified & (diameters_mm < NARROWED_SHARE * healthy_mm))
+    return np.asarray(is_doubtful & (healthy_mm >= MIN_FLANK_DIAMETER_MM))
+
+
+def _on_both_flanks(values: Floats) -> Floats:
+    """The lesser of the high values before and after each section."""
+    count = round(FLANK_MM / STEP_MM)
+    padded = np.pad(values, count, mode="reflect")
+    highs = np.quantile(np.lib.stride_tricks.sliding_window_view(padded, count), 0.8, axis=1)
+    return np.asarray(np.minimum(highs[: len(values)], highs[count + 1 :]))
 
 
 def lasting(sections: Flags, length_mm: float) -> Flags:

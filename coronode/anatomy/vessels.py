@@ -11,7 +11,7 @@ from coronode.anatomy.clues import Clues
 from coronode.anatomy.curves import arc_lengths, norm, resample, smooth, tangents, unit
 from coronode.anatomy.field import Field
 from coronode.anatomy.naming import Naming
-from coronode.anatomy.sections import OPEN_LUMEN, STEP_MM, cut, lasting, rays, stented
+from coronode.anatomy.sections import OPEN_LUMEN, STEP_MM, cut, lasting, rays, stented, unresolved
 from coronode.anatomy.tree import HEADING_NODES, NO_PARENT, Flags, Nodes, Tree
 from coronode.core.analysis import Centerline
 from coronode.core.geometry import Floats, Points
@@ -41,7 +41,7 @@ class Vessel:
     is_own: Flags  # not in the lumen of the vessel that it leaves
     is_open: Flags
     is_stented: Flags
-    is_joined: Flags  # without lumen, though there is a vessel beyond
+    is_joined: Flags  # without a lumen that can be resolved, though there is a vessel beyond
     is_tip: Flags
 
     @property
@@ -100,6 +100,8 @@ def _measure(name: str, nodes: Nodes, naming: Naming, clues: Clues) -> Vessel:
     is_tip = np.zeros(len(points), bool) if goes_on else _tapering_tip(diameters)
     in_stent = stented(points, clues.ct, clues.blood_hu) if clues.ct else np.zeros(len(points), bool)
     is_joined = _gaps(is_open, diameters, goes_on) & ~in_stent
+    if clues.ct:
+        is_joined |= unresolved(points, diameters, clues.ct, clues.blood_hu) & ~in_stent
     return Vessel(name, points, segments, diameters, is_own, is_open, in_stent, is_joined, is_tip)
 
 
@@ -158,7 +160,7 @@ def _ostium(naming: Naming, path: Nodes, lumen: Field) -> Points:
     behind = points[0] + np.arange(0, MAX_LEAD_IN_MM, 0.25)[:, None] * unit(points[0] - points[-1])
     inside = lumen(behind) >= OPEN_LUMEN
     if chambers:
-        inside &= ~chambers.in_aorta(behind)
+        inside &= ~chambers.deep_in_aorta(behind)
     return np.asarray(behind[max(np.logical_and.accumulate(inside).sum() - 2, 0)])
 
 

@@ -76,7 +76,7 @@ def right_dominant():
 
 def left_dominant():
     return without(right_dominant(), "R-PDA", "R-PLB") | {
-        "RCA": tube(1.3, 0.7, *RCA_COURSE[:4]),
+        "RCA": tube(1.3, 0.7, *RCA_COURSE[:5]),
         "Cx": tube(1.9, 1.3, FORK, *CX_TO_CRUX),
         "L-PDA": tube(1.1, 0.7, *PDA_COURSE),
         "L-PLB": tube(1.0, 0.7, CX_TO_CRUX[-2], (28, -35, 15), (27, -30, 38)),

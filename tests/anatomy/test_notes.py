@@ -106,12 +106,14 @@ def test_the_stub_of_a_graft_is_noted(chambers):
 
 
 def ct_with_dense_wall(axis, all_round, chambers):
-    grid = Grid.around(np.vstack([axis, sketch.at((-5, 40, -10))]), 0.5, margin_mm=12)
+    rca = right_dominant()["RCA"]
+    proximal = rca.points[rca.along < 60]
+    grid = Grid.around(np.vstack([proximal, sketch.at((-5, 40, -10))]), 0.5, margin_mm=14)
     points = grid.to_patient(np.moveaxis(np.indices(grid.shape), 0, -1))
-    distances, nearest = KDTree(axis).query(points)
-    wall = (np.abs(distances - 2.1) < 0.45) & (all_round | (points[..., 2] > axis[nearest, 2]))
-    blood = (distances < 1.8) | (chambers.at(points) > 1)
-    return Volume(np.select([wall, blood], [1100, 400], -80).astype(np.int16), grid)
+    distances, nearest = KDTree(axis).query(points, distance_upper_bound=3)
+    wall = (np.abs(distances - 2.1) < 0.45) & (all_round | (points[..., 2] > axis[nearest % len(axis), 2]))
+    lumen = KDTree(proximal).query(points, distance_upper_bound=2)[0] < 1.65
+    return Volume(np.select([lumen, wall, chambers.at(points) > 1], [400, 1100, 400], -80).astype(np.int16), grid)
 
 
 def test_an_empty_mask_is_refused():
@@ -138,3 +140,20 @@ def test_no_lumen_at_all_gives_notes_and_no_segments(heart):
     arteries = find_arteries(LumenMap(nothing, nothing), GRID, heart)
     assert all(one.sizes is None for one in arteries.findings)
     assert {note.concern for note in arteries.notes} == {Concern.OSTIUM_NOT_FOUND, Concern.VESSEL_ENDS_EARLY}
+
+
+def test_a_dim_stretch_is_not_assessable_though_the_map_draws_it_wide(chambers):
+    centre = right_dominant()["RCA"].point(19)
+    ct = ct_with_dense_wall(centre[None], False, chambers)
+    ct.voxels[:] = ct.voxels.clip(max=400)
+    points = ct.grid.to_patient(np.moveaxis(np.indices(ct.grid.shape), 0, -1))
+    assert np.isfinite(diameters_near(found_in(right_dominant(), chambers, ct=ct), "RCA", centre, 1.5)).all()
+    ct.voxels[np.linalg.norm(points - centre, axis=-1) < 3] //= 2
+    arteries = found_in(right_dominant(), chambers, ct=ct)
+    assert np.isnan(diameters_near(arteries, "RCA", centre, 1.5)).all()
+    assert finding(arteries, Segment.P_RCA).status == Status.PARTLY_ASSESSABLE
+
+
+def test_a_non_dominant_rca_that_stops_above_the_acute_margin_is_noted(chambers):
+    arteries = found_in(sketch.left_dominant() | {"RCA": tube(1.3, 0.7, *RCA_COURSE[:4])}, chambers)
+    assert "common with left dominance" in notes_on(arteries, Concern.VESSEL_ENDS_EARLY)

@@ -101,8 +101,9 @@ def test_an_occlusion_and_a_stent_are_not_assessable_and_the_names_beyond_them_h
     assert np.linalg.norm(analysis.arteries.labels.points - occlusion, axis=1).min() > 1
 
 
-def test_a_graft_is_noted_and_gets_no_coronary_name(models):
-    phantom = generate(100_003, SHAPE, Traits(dominance=Dominance.RIGHT, lesions=(), grafts=(Graft.VEIN,)))
+@pytest.mark.parametrize(("seed", "kind"), [(100_003, Graft.VEIN), (2, Graft.VEIN), (4, Graft.THORACIC)])
+def test_a_graft_is_noted_and_gets_no_coronary_name(models, seed, kind):
+    phantom = generate(seed, SHAPE, Traits(dominance=Dominance.RIGHT, lesions=(), grafts=(kind,)))
     analysis = analyze(phantom.ct, models)
     graft = next(vessel for vessel in phantom.vessels if vessel.name == "graft")
     assert Concern.GRAFT in concerns(analysis)
