@@ -7,6 +7,7 @@ from torch.nn import functional
 from coronode.models.blocks import channels_last
 
 LUMEN_ENTROPY_WEIGHT = 12
+AXIS_WEIGHT = 6
 
 
 def supervision_weight(progress: float) -> float:
@@ -25,7 +26,10 @@ def lumen_loss(logits: Tensor, target: Tensor) -> Tensor:
     if (factor := target.shape[-1] // logits.shape[-1]) > 1:
         target = functional.avg_pool3d(target, factor)
     scores, wanted = (tensor.transpose(0, 1).flatten(1).float() for tensor in (logits, target))
-    entropy = functional.binary_cross_entropy_with_logits(scores, wanted)
+    # A stenosis is a few voxels on the axis; unweighted, it is cheaper to draw the healthy lumen through it.
+    weights = torch.ones_like(wanted)
+    weights[:-1] += AXIS_WEIGHT * wanted[-1]
+    entropy = functional.binary_cross_entropy_with_logits(scores, wanted, weights)
     return _dice_loss(scores.sigmoid(), wanted) + LUMEN_ENTROPY_WEIGHT * entropy
 
 

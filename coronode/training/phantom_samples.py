@@ -58,7 +58,7 @@ def samples(task: Task, plan: Plan, crop: Shape, rng: np.random.Generator) -> It
 def _subject(rng: np.random.Generator) -> Subject:
     origin = list(LeftOrigin)[rng.choice(3, p=(0.92, 0.04, 0.04))]
     grafts = tuple(graft for graft in Graft if rng.random() < 0.05)
-    lesions = draw_lesions(rng, int(rng.choice([0, 2, 4, 8])), severe=True)
+    lesions = draw_lesions(rng, int(rng.choice([2, 6, 10, 16])), severe=True)
     return Subject(rng, Traits(left_origin=origin, grafts=grafts, lesions=lesions, calibre=rng.uniform(0.65, 1.25)))
 
 
@@ -77,10 +77,10 @@ def _lumen_scenes(_: Task, grid: Grid, rng: np.random.Generator) -> Iterator[Sce
         fields.grid.to_patient(at.nonzero().cpu()) for at in (near, near & (fields.tables["muscle"] < 0))
     )
     places = [
-        (mains, 12),
+        (mains, 10),
         (subject.lumen.points, 8),
         (np.array([vessel.points[0] for vessel in vessels if vessel.name in ("LM", "RCA", "Cx")]), 4),
-        (np.array(lesions), min(len(lesions), 4)),
+        (np.array(lesions), min(len(lesions), 7)),
         (subject.veins.points[subject.veins.radii > 1], 6),
         (surface[np.abs(surface[:, 2]) < 75], 6),
         (chest_wall, min(len(chest_wall), 2)),

@@ -178,13 +178,18 @@ def _right_tree(tree: Tree) -> None:
 def _graft(tree: Tree, graft: Graft) -> None:
     rng, body, ring = tree.rng, tree.body, tree.heart.tricuspid
     target = tree.named("RCA" if graft is Graft.VEIN else "LAD")
-    landing = target.points[int(len(target.points) * (0.85 if graft is Graft.VEIN else 0.55))]
+    landing = target.points[int(len(target.points) * (0.72 if graft is Graft.VEIN else 0.55))]
     if graft is Graft.VEIN:
         start, outside = body.on_aorta(rng.uniform(38, 46), -10)
-        course = np.array([outside, *(ring.at([35, 80, 125], [36, 26, 22]) - 6 * ring.axis)])
+        course = np.array([outside, *(ring.at([35, 80, 125], [36, 28, 26]) - 6 * ring.axis)])
     else:
         start = np.array([body.chest.midline + 28, body.chest.front + 22, 85])
         course = body.pose.standard(np.linspace(start, landing, 5)[1:4] + np.array([10, -4, 4]))
-    points = body.route(start, np.vstack([course, body.pose.standard(landing[None])]), rng.uniform(4, 9), hug_from=0.15)
+    points = body.route(
+        start,
+        np.vstack([course, body.pose.standard(landing[None])]),
+        rng.uniform(4, 9),
+        hug_from=1 if graft is Graft.VEIN else 0.15,
+    )
     points += np.linspace(0, 1, len(points))[:, None] ** 6 * (landing - points[-1])
     tree.add(Segment.OTHER, points, [1.9, 1.8] if graft is Graft.VEIN else [1.3, 1.1]).name = "graft"

@@ -22,7 +22,7 @@ Piece = tuple[Points, ArrayLike, ArrayLike]
 def draw_lesions(rng: np.random.Generator, count: int, severe: bool) -> tuple[Lesion, ...]:
     lesions = []
     for _ in range(count):
-        narrowing = min(rng.uniform(0.1, 1.08), 1) if severe else rng.uniform(0.1, 0.5)
+        narrowing = min(rng.triangular(0.1, 0.7, 1.25), 1) if severe else rng.uniform(0.1, 0.5)
         stented = severe and rng.random() < 0.12
         lesions.append(
             Lesion(

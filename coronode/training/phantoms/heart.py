@@ -61,7 +61,7 @@ class Heart:
         self.floor_normal = unit(self._near((0.1, -0.14, 1), 0.05))
 
     def _near(self, points: ArrayLike, spread: float) -> Floats:
-        return np.asarray(points, float) + self._rng.normal(0, spread, np.shape(points))
+        return np.asarray(self._rng.normal(np.asarray(points, float), spread))
 
     def _tube(
         self, at: Tensor, centres: Sequence[ArrayLike], radii: ArrayLike, spread: float = 2, size: float = 1

@@ -27,7 +27,7 @@ def across(vector: ArrayLike, axis: Point) -> Point:
 def height(points: Tensor, origin: ArrayLike, normal: ArrayLike) -> Tensor:
     """The distance above a plane."""
     x, y, z = unit(normal).tolist()
-    return (points[0] * x).add_(points[1], alpha=y).add_(points[2], alpha=z).sub_(float(np.dot(origin, (x, y, z))))
+    return points[0].mul(x).add_(points[1], alpha=y).add_(points[2], alpha=z).sub_(float(np.dot(origin, (x, y, z))))
 
 
 def squared_distance(points: Tensor, centre: ArrayLike) -> Tensor:
