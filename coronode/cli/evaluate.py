@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from coronode.cli.run import Device, _load_models
+from coronode.cli.model_options import Device, DeviceChoice, ModelFolder, load_models
 from coronode.cli.terminal import OutputFolder, working
 
 
@@ -17,10 +17,8 @@ def evaluate(
         ),
     ],
     output: OutputFolder,
-    models: Annotated[
-        Path | None, typer.Option(help="A model folder, in place of the shipped weights.", exists=True, file_okay=False)
-    ] = None,
-    device: Annotated[Device, typer.Option(help="Where the networks run.")] = Device.AUTO,
+    models: ModelFolder = None,
+    device: DeviceChoice = Device.AUTO,
 ) -> None:
     """Score the analysis against your own labels, with the measures of the two papers."""
     with working() as progress:
@@ -30,7 +28,7 @@ def evaluate(
         pairs = find_pairs(data, for_testing=True)
         output.mkdir(parents=True, exist_ok=True)  # now, not after hours of analysis
         progress("Loading the networks")
-        loaded = _load_models(models, device)
+        loaded = load_models(models, device)
         from coronode.training.evaluation import files, scoring
 
         table = files.write_evaluation(scoring.evaluate(pairs, loaded, progress), output)
