@@ -13,7 +13,7 @@ from coronode.models.resampling import Resampler
 REACH_FROM_HEART_MM = 16
 SEARCH_STEP = 4  # heart voxels
 BELIEF_CELL = 3  # voxels; a lumen voxel looks for its axis in its own cell and those around it
-LEAST_BELIEF = 0.65
+FIRM_BELIEF = 0.5
 FAINTEST_LOGIT = -3.5  # a chance of 3%
 
 
@@ -38,15 +38,15 @@ def find_lumen(predictor: Predictor, ct: Resampler, scan: Grid, heart: Volume, b
     lumen_map, course_map = (
         SparseVolume(indices[at], chance[at], grid) for at, chance in zip(kept, values, strict=True)
     )
-    return LumenMap(_given_an_artery(lumen_map, course_map), course_map)
+    return LumenMap(_along_a_course(lumen_map, course_map), course_map)
 
 
-def _given_an_artery(lumen: SparseVolume, course: SparseVolume) -> SparseVolume:
-    """The network's lumen is a filled share times its belief in the artery. Doubt must not read as narrowing."""
+def _along_a_course(lumen: SparseVolume, course: SparseVolume) -> SparseVolume:
+    """Lumen with no axis near it is a smear or a streak, whose outline would be a guess."""
     belief = np.zeros(np.array(course.grid.shape) // BELIEF_CELL + 1, np.uint8)
     np.maximum.at(belief, tuple((course.indices // BELIEF_CELL).T), (course.values * 255).astype(np.uint8))
     nearby = ndimage.maximum_filter(belief, 3)[tuple((lumen.indices // BELIEF_CELL).T)] / np.float32(255)
-    return SparseVolume(lumen.indices, np.minimum(lumen.values / np.maximum(nearby, LEAST_BELIEF), 1), lumen.grid)
+    return SparseVolume(lumen.indices, lumen.values * np.minimum(nearby / FIRM_BELIEF, 1), lumen.grid)
 
 
 def _near_surface(heart: Volume) -> Volume:
