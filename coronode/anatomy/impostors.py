@@ -17,6 +17,7 @@ from coronode.core.geometry import Floats
 
 MAX_DISTANCE_TO_HEART_MM = 14.0
 MAX_DEPTH_IN_CAVITY_MM = 2.0  # The chambers' outlines may be this far off.
+MAX_APICAL_FAT_MM = 9.0
 GROOVE_LEEWAY_MM = 4.0  # In a groove the fat is deeper and the outlines are less sure.
 MAX_RETREAT_MM = 25.0  # An LAD that wraps the apex comes back about this far.
 MAX_WALL_RETREAT_MM = 10.0  # on a ventricle's wall, away from the apex
@@ -51,7 +52,9 @@ def pruned(tree: Tree, clues: Clues) -> Tree:
         in_groove = _in_main_groove(placed)
         unlikely |= _retreat_mm(tree, placed.apical_mm) > MAX_RETREAT_MM
         leeway_mm = GROOVE_LEEWAY_MM * in_groove
-        unlikely |= clues.chambers.distance_mm(tree.points, *HEART) > MAX_DISTANCE_TO_HEART_MM + leeway_mm
+        from_heart_mm = clues.chambers.distance_mm(tree.points, *HEART)
+        unlikely |= from_heart_mm > MAX_DISTANCE_TO_HEART_MM + leeway_mm
+        unlikely |= _jumped_off_the_heart(placed, is_open, from_heart_mm)
         unlikely |= -clues.chambers.distance_mm(tree.points, *CAVITIES) > MAX_DEPTH_IN_CAVITY_MM + leeway_mm
         unlikely |= _is_vein(placed, is_open, clues) | _came_round_the_apex(placed) | _turned_back(placed)
     for_gap = FAINT_WORTH + GAP_WORTH * doubt * np.where(in_groove, IN_GROOVE_SHARE, 1)
@@ -71,6 +74,14 @@ def _came_round_the_apex(placed: Placed) -> Flags:
     return (
         (placed.tree.max_from_root(-heights) > UNDER_THE_HEART_MM) & (heights > 0) & (placed.apical_mm > MAX_RETREAT_MM)
     )
+
+
+def _jumped_off_the_heart(placed: Placed, is_open: Flags, from_heart_mm: Floats) -> Flags:
+    """Near the apex the fat is thin, and the internal thoracic arteries lie just beyond it."""
+    tree = placed.tree
+    is_past_a_gap = tree.sum_from_root(~is_open * tree.steps_mm) >= MIN_GAP_MM
+    is_off = is_past_a_gap & (placed.apical_mm > WALL_MM[1] / 2) & (from_heart_mm > MAX_APICAL_FAT_MM)
+    return tree.sum_from_root(is_off * tree.steps_mm) >= MIN_GAP_MM
 
 
 def _turned_back(placed: Placed) -> Flags:

@@ -23,6 +23,7 @@ HAZE = 0.2  # A network's doubt leaves this much round a vessel, and it is no ar
 STENT_RADII_MM = np.arange(0.9, 2.8, 0.45)
 STENT_ABOVE_BLOOD_HU = 200.0
 STENT_RING_SHARE = 0.8  # Calcium seldom goes all the way round.
+FAINT_STENT_SHARE = 1.06  # of the HU on the axis, and in the aorta
 MIN_STENT_MM = 6.0
 BLOOMING_SHARE = 1.5  # of the aorta's HU
 MIN_BLOOMING_MM = 2.0
@@ -64,9 +65,13 @@ def stented(points: Points, ct: Volume, blood_hu: float) -> Flags:
     hu = interpolate(ct, points[:, None, None] + rays(tangents(points))[:, :, None] * STENT_RADII_MM[:, None])
     # Struts leave holes, so each ray may find its metal in a neighbouring section.
     densest = ndimage.maximum_filter1d(hu.max(axis=2), 3, axis=0)
-    ringed = (densest >= blood_hu + STENT_ABOVE_BLOOD_HU).mean(axis=1) >= STENT_RING_SHARE
+    ring_hu, axis_hu = np.quantile(densest, 1 - STENT_RING_SHARE, axis=1), interpolate(ct, points)
+    # In a small vessel the blurred struts are hardly denser than blood, but a plain lumen is never dimmest on its axis.
+    wall_hu, middle_hu = (ndimage.uniform_filter1d(part, 9, axis=0) for part in (hu.mean(axis=1), axis_hu))
+    is_hollow = wall_hu.max(axis=1) >= FAINT_STENT_SHARE * np.maximum(middle_hu, blood_hu)
+    ringed = ring_hu >= blood_hu + STENT_ABOVE_BLOOD_HU * ~is_hollow
     ringed |= ndimage.binary_closing(ringed, np.ones(5))
-    covered = interpolate(ct, points) >= max(blood_hu + STENT_ABOVE_BLOOD_HU, BLOOMING_SHARE * blood_hu)
+    covered = axis_hu >= max(blood_hu + STENT_ABOVE_BLOOD_HU, BLOOMING_SHARE * blood_hu)
     return lasting(ringed, MIN_STENT_MM) | lasting(covered, MIN_BLOOMING_MM)
 
 

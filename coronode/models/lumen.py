@@ -11,6 +11,7 @@ from coronode.models.predictor import Predictor
 from coronode.models.resampling import Resampler
 
 REACH_FROM_HEART_MM = 16
+REACH_IN_RIGHT_GROOVE_MM = 24  # The fat is deepest there.
 SEARCH_STEP = 4  # heart voxels
 BELIEF_CELL = 3  # voxels; a lumen voxel looks for its axis in its own cell and those around it
 FIRM_BELIEF = 0.5
@@ -51,12 +52,14 @@ def _along_a_course(lumen: SparseVolume, course: SparseVolume) -> SparseVolume:
 
 def _near_surface(heart: Volume) -> Volume:
     step_mm = SEARCH_STEP * heart.grid.spacing
-    pad = int(REACH_FROM_HEART_MM / step_mm.min()) + 1
+    pad = int(REACH_IN_RIGHT_GROOVE_MM / step_mm.min()) + 1
     labels = np.pad(heart.voxels[::SEARCH_STEP, ::SEARCH_STEP, ::SEARCH_STEP], pad)
     bearing_arteries = ~np.isin(labels, (0, Structure.PULMONARY_ARTERY, Structure.LA))
     # A graft from the chest wall comes down beside the pulmonary trunk, in front of the aorta.
     front = int(np.nonzero(labels == Structure.AORTA)[1].max(initial=0))
     bearing_arteries[:, :front] |= labels[:, :front] == Structure.PULMONARY_ARTERY
     near = ndimage.distance_transform_edt(~bearing_arteries, step_mm) <= REACH_FROM_HEART_MM
+    sides = [ndimage.distance_transform_edt(labels != side, step_mm) for side in (Structure.RA, Structure.RV)]
+    near |= np.maximum(*sides) <= REACH_IN_RIGHT_GROOVE_MM
     deep = ndimage.binary_erosion(labels > Structure.MYOCARDIUM, np.ones((3, 3, 3)))
     return Volume(near & ~deep, Grid.axial(labels.shape, step_mm, heart.grid.to_patient([-pad * SEARCH_STEP] * 3)))
