@@ -40,7 +40,6 @@ MAX_SHARED_DESCENT_MM = 20.0  # A fork farther down the groove is a fork of the 
 ACUTE_MARGIN_DEGREES = -120.0
 AT_THE_CRUX_DEGREES = 168.0
 MAX_GAPS_TO_LEFT_BRANCH_MM = 15.0  # Beyond more, it may be the vein that shares the groove.
-MIN_OPEN_RADIUS_MM = 0.5
 DOMINANT_PLB_MM = 20.0
 PAST_THE_CRUX_MM = 10.0
 MIN_AGREEMENT = 0.5  # A segment is uncertain when a close second naming keeps less of it than this.
@@ -59,7 +58,7 @@ class Naming:
     @property
     def dominance(self) -> Dominance:
         tree = self.placed.tree
-        gaps_mm = tree.sum_from_root(tree.steps_mm * (tree.radii < MIN_OPEN_RADIUS_MM))
+        gaps_mm = tree.sum_from_root(tree.gap_steps_mm)
         left = [np.argmax(self.segments == s) for s in (Segment.L_PDA, Segment.L_PLB) if self.has(s)]
         if left and gaps_mm[left[0]] > MAX_GAPS_TO_LEFT_BRANCH_MM:
             return Dominance.UNDETERMINED

@@ -16,6 +16,7 @@ Flags = NDArray[np.bool_]
 NO_PARENT = -1
 NODE_SPACING_MM = 1.0
 HEADING_NODES = 6
+MIN_OPEN_RADIUS_MM = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +83,11 @@ class Tree:
     def downstream_mm3(self) -> Floats:
         """Roughly the volume of all the vessels that each node feeds."""
         return self.sum_downstream(np.pi * self.radii**2 * self.steps_mm)
+
+    @cached_property
+    def gap_steps_mm(self) -> Floats:
+        """The steps that have no lumen to speak of."""
+        return np.asarray(self.steps_mm * (self.radii < MIN_OPEN_RADIUS_MM))
 
     def sum_from_root(self, values: Floats) -> Floats:
         totals = [*values.tolist(), 0.0]

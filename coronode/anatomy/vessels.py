@@ -127,6 +127,8 @@ def _named(segments: NDArray[np.uint8], vessel: str) -> Flags:
 
 def _other_branches(naming: Naming) -> Iterator[tuple[str, Nodes]]:
     tree, left_over = naming.placed.tree, naming.segments == Segment.OTHER
+    # An unnamed branch is not worth a join: what lies beyond one is too often a vein.
+    left_over &= tree.sum_from_root(tree.gap_steps_mm * left_over) < LONG_GAP_MM
     count = 0
     while left_over.any():
         nodes = tree.onward(int(left_over.argmax()))
