@@ -78,16 +78,19 @@ def stented(points: Points, ct: Volume, blood_hu: float) -> Flags:
 def unresolved(points: Points, diameters_mm: Floats, ct: Volume, blood_hu: float) -> Flags:
     """Where the CT itself shows that the lumen map's diameter cannot be trusted.
 
-    A lumen too narrow to resolve is dimmer than the vessel on either side. Calcium blooms into a narrowed one.
+    A lumen too narrow to resolve is dimmer than the vessel on either side. Calcium blooms into a narrowed one,
+    and in a small vessel it passes for a wide, bright lumen.
     """
     hu = interpolate(ct, points)
     healthy_mm = _on_both_flanks(diameters_mm)
-    is_dim = ndimage.gaussian_filter1d(hu, 1) < DIM_SHARE * _on_both_flanks(np.minimum(hu, blood_hu))
+    steady_hu, healthy_hu = ndimage.gaussian_filter1d(hu, 1), _on_both_flanks(np.minimum(hu, blood_hu))
+    is_dim = steady_hu < DIM_SHARE * healthy_hu
+    is_dense = (steady_hu > blood_hu) & (DIM_SHARE * steady_hu > healthy_hu)
     wall = points[:, None, None] + rays(tangents(points))[:, :, None] * STENT_RADII_MM[:3, None]
     is_calcified = ndimage.binary_dilation(
         interpolate(ct, wall).max(axis=(1, 2)) > CALCIUM_SHARE * blood_hu, iterations=2
     )
-    is_doubtful = is_dim | (is_calcified & (diameters_mm < NARROWED_SHARE * healthy_mm))
+    is_doubtful = is_dim | is_dense | (is_calcified & (diameters_mm < NARROWED_SHARE * healthy_mm))
     return np.asarray(is_doubtful & (healthy_mm >= MIN_FLANK_DIAMETER_MM))
 
 
