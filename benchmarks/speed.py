@@ -134,7 +134,7 @@ def ten_phases(case, ct):
 
 def wide(bench, ct):
     bench.run("JPEG 2000", lambda case: as_jpeg_2000(case.datasets(ct)))
-    bench.run("Enhanced CT", lambda case: [enhanced(case.datasets(ct))])
+    bench.run("Enhanced CT", lambda case: enhanced(case.datasets(ct)))
     bench.run("ten phases, 3,500 images", lambda case: list(ten_phases(case, ct)))
     bench.run("1024 x 1024 x 600", lambda case: case.datasets(regridded(ct, (600, 1024, 1024), (0.27, 0.2, 0.2))))
     bench.run("a field of 400 mm", lambda case: case.datasets(regridded(ct, (550, 512, 512), (0.625, 0.78, 0.78))))
