@@ -10,6 +10,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from coronode.core.analysis import Dominance, Status
+from coronode.core.curves import arc_lengths
 from coronode.core.geometry import SparseVolume
 from coronode.core.segments import SEGMENTS, Segment
 from coronode.models.loading import Models
@@ -17,7 +18,6 @@ from coronode.pipeline.analyze import analyze
 from coronode.training.metrics import compare_masks
 from coronode.training.naming_metrics import Naming, score_naming
 from coronode.training.phantoms import Lesion, Traits, generate
-from coronode.training.phantoms.body import arc_lengths
 
 SHAPE = (256, 400, 400)  # 0.625 x 0.5 x 0.5 mm
 DOMINANCES = (Dominance.RIGHT, Dominance.RIGHT, Dominance.LEFT, Dominance.RIGHT, Dominance.RIGHT, Dominance.BALANCED)

@@ -19,11 +19,13 @@ from pydicom.uid import JPEG2000Lossless
 import coronode
 from coronode.core.geometry import Grid, Volume
 from coronode.models.resampling import Resampler
+from coronode.pipeline.node.state import State
 from coronode.series.images import write_nifti
 from coronode.training.phantoms import generate
 from tests import peers
 from tests.node.harness import REAL, Case, TestNode
 from tests.series.studies import enhanced
+from tests.web.harness import add_studies, idle_node, page_of
 
 SEED = 400_000
 BASELINE_TILES = 27
@@ -87,7 +89,7 @@ class Bench:
         self.command(f"`run`, {what}", "run", case.folder, "-o", self.folder / "out")
         shutil.rmtree(case.folder)
 
-    def node(self, what, ct, environment=None, at_once=1):
+    def node(self, what, datasets_of, environment=None, at_once=1):
         home = Path(tempfile.mkdtemp(dir=self.folder))
         with peers.storescp(home / "pacs") as pacs:
             node = TestNode(home, command=REAL, destinations=[{"address": pacs.address}])
@@ -96,7 +98,7 @@ class Bench:
                 for count in (1, at_once):  # The first study warms it.
                     cases = [Case(home) for _ in range(count)]
                     for case in cases:
-                        case.series(ct)
+                        case.write(datasets_of(case))
                     os.sync()
                     started = time.time()
                     node.send(*(case.folder for case in cases))
@@ -136,9 +138,29 @@ def wide(bench, ct):
     bench.run("JPEG 2000", lambda case: as_jpeg_2000(case.datasets(ct)))
     bench.run("Enhanced CT", lambda case: enhanced(case.datasets(ct)))
     bench.run("ten phases, 3,500 images", lambda case: list(ten_phases(case, ct)))
-    bench.run("1024 x 1024 x 600", lambda case: case.datasets(regridded(ct, (600, 1024, 1024), (0.27, 0.2, 0.2))))
+    finest = regridded(ct, (600, 1024, 1024), (0.27, 0.2, 0.2))
+    bench.run("1024 x 1024 x 600", lambda case: case.datasets(finest))
+    bench.node("Node, 1024 x 1024 x 600", lambda case: case.datasets(finest))
+    bench.node("Node, ten phases", lambda case: list(ten_phases(case, ct)))
     bench.run("a field of 400 mm", lambda case: case.datasets(regridded(ct, (550, 512, 512), (0.625, 0.78, 0.78))))
-    bench.node("Node, 20 studies at once", ct, at_once=20)
+    bench.node("Node, 20 studies at once", lambda case: case.datasets(ct), at_once=20)
+
+
+def administration(bench):
+    node = idle_node(bench.folder / "idle", {"require_login": False})
+    add_studies(node.settings, 5000, state=State.SKIPPED)
+    bench.command("`jobs`, 5,000 studies", "jobs", "--data-dir", node.settings.data_dir)
+    bench.command("`check`", "check", "--data-dir", node.settings.data_dir)
+    with page_of(node) as client:
+        paths = ("/", "/?page=100", "/?q=OLD4321", "/studies/OLD0010", "/metrics")
+        slowest = max(timed(lambda path=path: client.get(path).raise_for_status()) for path in paths)
+    bench.row("The slowest page, 5,000 studies", slowest)
+
+
+def site_commands(bench):
+    scans = bench.folder / "scans"
+    bench.command("`phantom`", "phantom", "-o", scans / "1")
+    bench.command("`evaluate`, one scan", "evaluate", scans, "-o", bench.folder / "scores")
 
 
 def main():
@@ -154,13 +176,15 @@ def main():
         bench = Bench(folder, baseline_seconds(torch.float32))
         bench.row("nnU-Net's network, float32", bench.baseline_s)
         bench.row("nnU-Net's network, bfloat16", baseline_seconds(torch.bfloat16))
-        bench.node("Warm node", phantom.ct)
-        bench.node("Warm node, AVX2 only", phantom.ct, NO_BFLOAT16)
+        bench.node("Warm node", lambda case: case.datasets(phantom.ct))
+        bench.node("Warm node, AVX2 only", lambda case: case.datasets(phantom.ct), NO_BFLOAT16)
         bench.run("DICOM", lambda case: case.datasets(phantom.ct))
         bench.row("`coronode.analyze`, NIfTI", timed(lambda: coronode.analyze(folder / "ct.nii.gz")))
         bench.command("`label`", "label", options.mask or folder / "mask.nii.gz", "-o", folder / "labelled")
         bench.command("`--help`", "--help")
         if options.wide:
+            administration(bench)
+            site_commands(bench)
             wide(bench, phantom.ct)
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coronode.anatomy.curves import across, norm, unit
 from coronode.anatomy.frame import Placed
 from coronode.anatomy.tree import Nodes, Tree
+from coronode.core.curves import across, norm, unit
 from coronode.core.geometry import Point
 
 MIN_BRANCH_MM = 10.0  # from the parent's axis; a shorter stub shows no direction

@@ -3,8 +3,8 @@
 import numpy as np
 
 from coronode.anatomy.clues import Clues
-from coronode.anatomy.curves import arc_lengths, norm, normals, resample, smooth, unit
 from coronode.anatomy.tree import NODE_SPACING_MM
+from coronode.core.curves import arc_lengths, norm, normals, resample, smooth, unit
 from coronode.core.geometry import Point, Points
 
 SUPPORTED_SHARE = 0.35  # of its length is what a stretch costs where the course map shows the way

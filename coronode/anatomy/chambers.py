@@ -8,9 +8,9 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from coronode.anatomy.curves import across, norm, unit
 from coronode.anatomy.tree import Flags
 from coronode.core.analysis import Sinus
+from coronode.core.curves import across, norm, unit
 from coronode.core.geometry import Floats, Grid, Point, Points, Volume
 from coronode.core.segments import Structure
 

@@ -13,9 +13,9 @@ from typing import Self
 import numpy as np
 
 from coronode.anatomy.chambers import Chambers
-from coronode.anatomy.curves import across, norm, unit
 from coronode.anatomy.tree import NO_PARENT, Tree
 from coronode.core.analysis import Side
+from coronode.core.curves import across, norm, unit
 from coronode.core.geometry import Floats, Point, Points
 from coronode.core.segments import Structure
 

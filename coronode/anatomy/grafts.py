@@ -4,11 +4,11 @@ import numpy as np
 
 from coronode.anatomy.chambers import HEART, Chambers
 from coronode.anatomy.clues import Clues
-from coronode.anatomy.curves import unit
 from coronode.anatomy.ostia import ROOT_HEIGHTS_MM
 from coronode.anatomy.skeleton import Piece
 from coronode.anatomy.tree import Flags, Nodes, Tree
 from coronode.core.analysis import Concern, QualityNote
+from coronode.core.curves import unit
 from coronode.core.geometry import Points
 from coronode.core.segments import Structure
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from coronode.anatomy.chambers import CAVITIES, HEART
 from coronode.anatomy.clues import Clues
-from coronode.anatomy.curves import norm
 from coronode.anatomy.field import interpolate
 from coronode.anatomy.frame import Placed
 from coronode.anatomy.sections import OPEN_LUMEN
 from coronode.anatomy.tree import Flags, Tree
+from coronode.core.curves import norm
 from coronode.core.geometry import Floats
 
 MAX_DISTANCE_TO_HEART_MM = 14.0

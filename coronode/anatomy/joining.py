@@ -13,9 +13,9 @@ from scipy import sparse
 
 from coronode.anatomy.bridges import SUPPORTED_SHARE, cheapest_bridge
 from coronode.anatomy.clues import Clues
-from coronode.anatomy.curves import norm, ramp, unit
 from coronode.anatomy.skeleton import Piece
 from coronode.anatomy.tree import Tree
+from coronode.core.curves import norm, ramp, unit
 from coronode.core.geometry import Floats, Points
 
 MAX_GAP_MM = 30.0

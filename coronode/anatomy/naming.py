@@ -17,12 +17,12 @@ from coronode.anatomy.branches import (
     is_septal,
     without_twigs,
 )
-from coronode.anatomy.curves import norm
 from coronode.anatomy.frame import RING_RADIUS_MM, Placed
 from coronode.anatomy.rewards import MAX_DISTANCE_TO_LA_MM
 from coronode.anatomy.tree import Nodes, Tree
 from coronode.anatomy.trunks import ABSENT, Trunks, likely_pdas, likely_trunks, shared_nodes
 from coronode.core.analysis import Dominance
+from coronode.core.curves import norm
 from coronode.core.segments import SEGMENTS, Segment, Structure
 
 RAMUS_WITHIN_MM = 5.0  # of the left main's bifurcation

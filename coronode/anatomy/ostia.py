@@ -7,11 +7,11 @@ import numpy as np
 from coronode.anatomy.bridges import cheapest_bridge
 from coronode.anatomy.chambers import AORTIC_EDGE_MM, Chambers
 from coronode.anatomy.clues import Clues
-from coronode.anatomy.curves import norm, resample, unit
 from coronode.anatomy.joining import TURN_COST, Join, grow
 from coronode.anatomy.sections import OPEN_LUMEN
 from coronode.anatomy.skeleton import Piece
 from coronode.anatomy.tree import NODE_SPACING_MM, Flags, Tree
+from coronode.core.curves import norm, resample, unit
 from coronode.core.geometry import Point, Points
 from coronode.core.segments import Structure
 

@@ -7,12 +7,12 @@ from itertools import product
 import numpy as np
 
 from coronode.anatomy.clues import Clues
-from coronode.anatomy.curves import norm, ramp, unit
 from coronode.anatomy.joining import Join, grow
 from coronode.anatomy.ostia import MOUTH_MM
 from coronode.anatomy.skeleton import Piece
 from coronode.anatomy.tree import Tree
 from coronode.core.analysis import Side
+from coronode.core.curves import norm, ramp, unit
 from coronode.core.geometry import Point
 
 MIN_TRUNK_MM = 15.0

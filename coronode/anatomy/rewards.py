@@ -6,8 +6,8 @@ thresholds, from where a thing is not so to where it is.
 
 import numpy as np
 
-from coronode.anatomy.curves import ramp
 from coronode.anatomy.frame import RING_RADIUS_MM, Placed
+from coronode.core.curves import ramp
 from coronode.core.geometry import Floats
 from coronode.core.segments import Structure
 

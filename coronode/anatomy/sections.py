@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from coronode.anatomy.curves import norm, normals, ramp, tangents
 from coronode.anatomy.field import Field, interpolate
 from coronode.anatomy.tree import Flags
+from coronode.core.curves import norm, normals, ramp, tangents
 from coronode.core.geometry import Floats, Points, Volume
 
 STEP_MM = 0.5  # between sections
@@ -67,8 +67,9 @@ def stented(points: Points, ct: Volume, blood_hu: float) -> Flags:
     densest = ndimage.maximum_filter1d(hu.max(axis=2), 3, axis=0)
     ring_hu, axis_hu = np.quantile(densest, 1 - STENT_RING_SHARE, axis=1), interpolate(ct, points)
     # In a small vessel the blurred struts are hardly denser than blood, but a plain lumen is never dimmest on its axis.
-    wall_hu, middle_hu = (ndimage.uniform_filter1d(part, 9, axis=0) for part in (hu.mean(axis=1), axis_hu))
-    is_hollow = wall_hu.max(axis=1) >= FAINT_STENT_SHARE * np.maximum(middle_hu, blood_hu)
+    walls_hu, middle_hu = (ndimage.uniform_filter1d(part, 9, axis=0) for part in (hu.max(axis=2), axis_hu))
+    all_round_hu = np.quantile(walls_hu, 1 - STENT_RING_SHARE, axis=1)
+    is_hollow = all_round_hu >= FAINT_STENT_SHARE * np.maximum(middle_hu, blood_hu)
     ringed = ring_hu >= blood_hu + STENT_ABOVE_BLOOD_HU * ~is_hollow
     ringed |= ndimage.binary_closing(ringed, np.ones(5))
     covered = axis_hu >= max(blood_hu + STENT_ABOVE_BLOOD_HU, BLOOMING_SHARE * blood_hu)

@@ -12,8 +12,8 @@ from scipy import sparse
 from scipy.sparse import csgraph
 from scipy.spatial import KDTree
 
-from coronode.anatomy.curves import norm, resample, smooth, unit
 from coronode.anatomy.tree import HEADING_NODES, NODE_SPACING_MM, Flags, Nodes, Tree
+from coronode.core.curves import norm, resample, smooth, unit
 from coronode.core.geometry import Floats, Grid, Indices, Point, Points
 
 MIN_PIECE_MM3 = 4.0

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from coronode.anatomy.curves import norm, unit
+from coronode.core.curves import norm, unit
 from coronode.core.geometry import Floats, Point, Points
 
 Nodes = NDArray[np.intp]

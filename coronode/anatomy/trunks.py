@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coronode.anatomy.curves import norm
 from coronode.anatomy.frame import Frame, Placed
 from coronode.anatomy.rewards import (
     APICAL_TO_BASAL_MM,
@@ -20,6 +19,7 @@ from coronode.anatomy.rewards import (
 )
 from coronode.anatomy.tree import Nodes, Tree
 from coronode.core.analysis import Side
+from coronode.core.curves import norm
 from coronode.core.geometry import Floats, Point
 
 TAIL_WEIGHT = 0.04  # Of two paths that earn the same, the one with more lumen is the vessel.

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from coronode.anatomy.clues import Clues
-from coronode.anatomy.curves import arc_lengths, norm, resample, smooth, tangents, unit
 from coronode.anatomy.field import Field
 from coronode.anatomy.naming import Naming
 from coronode.anatomy.sections import OPEN_LUMEN, STEP_MM, cut, lasting, rays, stented, unresolved
 from coronode.anatomy.tree import HEADING_NODES, NO_PARENT, Flags, Nodes, Tree
 from coronode.core.analysis import Centerline
+from coronode.core.curves import arc_lengths, norm, resample, smooth, tangents, unit
 from coronode.core.geometry import Floats, Points
 from coronode.core.segments import SEGMENTS, Segment
 
@@ -24,6 +24,7 @@ CUT_END_MM = 1.0  # A section this close to where a mask was cut off is partly o
 MOUTH_SHARE = 0.7  # An open mouth shows blood this far out, and this much of the way round.
 FINEST_VESSEL_MM = 1.3
 LONG_GAP_MM = 4.0
+LIKELY_OBSTRUCTION = 0.3
 LEFT_STEM_MM = 15.0
 TIP_MM = 15.0
 TIP_SHARE = 0.85
@@ -102,6 +103,8 @@ def _measure(name: str, nodes: Nodes, naming: Naming, clues: Clues) -> Vessel:
     is_joined = _gaps(is_open, diameters, goes_on) & ~in_stent
     if clues.ct:
         is_joined |= unresolved(points, diameters, clues.ct, clues.blood_hu) & ~in_stent
+    if clues.obstruction:
+        is_joined |= (clues.obstruction(points) >= LIKELY_OBSTRUCTION) & ~in_stent
     return Vessel(name, points, segments, diameters, is_own, is_open, in_stent, is_joined, is_tip)
 
 

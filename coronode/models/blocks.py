@@ -18,7 +18,8 @@ def fold(features: Tensor, size: int) -> Tensor:
     """Each size³ block of voxels becomes channels."""
     batch, channels, depth, height, width = features.shape
     blocks = features.reshape(batch, channels, depth // size, size, height // size, size, width // size, size)
-    return channels_first(blocks.permute(0, 2, 4, 6, 3, 5, 7, 1).flatten(4))
+    # Two copies along long rows are quicker than one straight to channels-last.
+    return blocks.permute(0, 3, 5, 7, 1, 2, 4, 6).flatten(1, 4).contiguous(memory_format=torch.channels_last_3d)
 
 
 def unfold(features: Tensor, size: int) -> Tensor:
@@ -113,4 +114,6 @@ class LocalContextualTransformer(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         attention = self.attend(torch.cat([self.key(features), self.query(features)], dim=1)).relu_()
-        return channels_first(channels_last(attention * self.value(features)).softmax(dim=-1))
+        scores = channels_last(attention * self.value(features))
+        # A CPU's half-precision softmax is slow on so few channels.
+        return channels_first(scores.softmax(-1, torch.promote_types(scores.dtype, torch.float32)).to(scores.dtype))

@@ -1,5 +1,7 @@
 """The coronary lumen, looked for only where an artery can lie: on and near the heart's surface."""
 
+from functools import reduce
+
 import numpy as np
 import torch
 from scipy import ndimage
@@ -28,18 +30,15 @@ def find_lumen(predictor: Predictor, ct: Resampler, scan: Grid, heart: Volume, b
     wanted = np.rint(grid.to_index(region)).astype(np.intp)
     found_at, chances = [], []
     for first, logits in predictor.tiles(ct, grid, blood_hu, wanted, int(np.ceil(reach_mm / spacing))):
-        # A network with one output has no course map: its lumen stands for both.
-        lumen, course = logits[0], logits[-1]
-        where = (torch.maximum(lumen, course) > FAINTEST_LOGIT).nonzero(as_tuple=True)
-        found_at.append(torch.stack(where, dim=1).cpu().numpy() + first)
-        chances.append(torch.stack([lumen[where], course[where]]).float().sigmoid().cpu().numpy())
+        where = (reduce(torch.maximum, logits[:2]) > FAINTEST_LOGIT).nonzero()
+        found_at.append(where.cpu().numpy() + first)
+        chances.append(logits[(slice(None), *where.T)].float().sigmoid().cpu().numpy())
     indices, values = np.concatenate(found_at), np.concatenate(chances, axis=1)
     points = grid.to_patient(indices)
     kept = scan.contains(points) & (near.at(points) > 0) & (values > 1 / (1 + np.exp(-FAINTEST_LOGIT)))
-    lumen_map, course_map = (
-        SparseVolume(indices[at], chance[at], grid) for at, chance in zip(kept, values, strict=True)
-    )
-    return LumenMap(_along_a_course(lumen_map, course_map), course_map)
+    lumen, *others = (SparseVolume(indices[at], chance[at], grid) for at, chance in zip(kept, values, strict=True))
+    course, *obstruction = others or [lumen]  # The paper's network has one output, which stands for both.
+    return LumenMap(_along_a_course(lumen, course), course, *obstruction)
 
 
 def _along_a_course(lumen: SparseVolume, course: SparseVolume) -> SparseVolume:

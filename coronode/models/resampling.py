@@ -9,6 +9,7 @@ from coronode.core.geometry import Floats, Grid, Volume
 
 AIR_HU = -1000
 VOXELS_AT_ONCE = 1 << 21
+SAMPLES_PER_STEP = 4  # of the new grid, along each axis; more would hardly change their mean
 
 
 class Resampler:
@@ -56,7 +57,8 @@ def _cubic_weights(positions: Floats, size: int) -> tuple[slice, Floats]:
     width = max(abs(positions[-1] - positions[0]) / max(len(positions) - 1, 1), 1)
     start = int(np.clip(positions.min() - 2 * width, 0, size - 1))
     stop = int(np.clip(positions.max() + 2 * width + 1, start + 1, size))
-    x = np.abs(positions[:, None] - np.arange(start, stop)) / width
+    stride = max(int(width / SAMPLES_PER_STEP), 1)
+    x = np.abs(positions[:, None] - np.arange(start, stop, stride)) / width
     weights = np.where(x < 1, (1.5 * x - 2.5) * x**2 + 1, ((-0.5 * x + 2.5) * x - 4) * x + 2) * (x < 2)
     inside = (positions > -0.5) & (positions < size - 0.5)
-    return slice(start, stop), weights * inside[:, None] / np.where(inside, weights.sum(axis=1), 1)[:, None]
+    return slice(start, stop, stride), weights * inside[:, None] / np.where(inside, weights.sum(axis=1), 1)[:, None]

@@ -10,9 +10,9 @@ from PIL import Image, ImageDraw, ImageFont
 
 from coronode import __version__
 from coronode.core.analysis import DISCLAIMER
+from coronode.core.curves import arc_lengths
 from coronode.core.geometry import Floats
 from coronode.pictures.picture import Picture
-from coronode.pictures.stretches import distances_along
 
 PAGE_WIDTH, PAGE_HEIGHT = 1536, 1024
 MARGIN = 16
@@ -87,7 +87,7 @@ class Canvas:
 
     def dashes(self, path: Floats, colour: str, dash: float = 5) -> None:
         """A dashed line along (n, 2) positions."""
-        along = distances_along(path)
+        along = arc_lengths(path)
         for start in np.arange(0, along[-1], 2 * dash):
             xs, ys = (np.interp([start, start + dash], along, values) for values in path.T)
             self.draw.line([xs[0], ys[0], xs[1], ys[1]], fill=colour, width=2)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from coronode.core.curves import arc_lengths, unit
 from coronode.core.geometry import Floats, Points, Volume
-from coronode.pictures.stretches import distances_along, unit
 
 RUN_OUT_MM = 8  # beyond both ends, to show the parent vessel and whether the lumen really ends
 OUTSIDE_HU = -1024
@@ -60,7 +60,7 @@ def curved(points: Points, direction: Floats) -> Surface:
     tangents = _tangents(points)
     path = _run_out(points, unit(tangents - np.outer(tangents @ direction, direction)))
     xs = path @ direction
-    ys = distances_along(path - xs[:, None] * direction)
+    ys = arc_lengths(path - xs[:, None] * direction)
     return Surface(path, np.broadcast_to(direction, path.shape), xs - (xs.min() + xs.max()) / 2, ys)
 
 
@@ -78,12 +78,12 @@ def straightened(points: Points, directions: Floats) -> tuple[Surface, Surface]:
             normals[index] = normal = normal / np.linalg.norm(normal)
     binormals = np.cross(tangents, normals)
     binormals *= np.copysign(1, binormals[start] @ directions[1])
-    xs, ys = np.zeros(len(path)), distances_along(path)
+    xs, ys = np.zeros(len(path)), arc_lengths(path)
     return Surface(path, normals, xs, ys), Surface(path, binormals, xs, ys)
 
 
 def _tangents(points: Points) -> Points:
-    step_mm = distances_along(points)[-1] / (len(points) - 1)
+    step_mm = arc_lengths(points)[-1] / (len(points) - 1)
     tangents = ndimage.gaussian_filter1d(np.gradient(points, axis=0), TANGENT_SMOOTHING_MM / step_mm, axis=0)
     return unit(tangents)
 

@@ -1,4 +1,4 @@
-"""Paths, and the stretches of a centerline."""
+"""The stretches of a centerline."""
 
 from itertools import pairwise
 from typing import Any
@@ -7,17 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coronode.core.analysis import Centerline
-from coronode.core.geometry import Floats
 from coronode.core.segments import Segment
-
-
-def distances_along(path: Floats) -> Floats:
-    return np.concatenate([[0], np.cumsum(np.linalg.norm(np.diff(path, axis=0), axis=1))])
-
-
-def unit(vectors: Floats) -> Floats:
-    """A zero vector stays zero."""
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9))
 
 
 def segment_stretches(centerline: Centerline) -> list[tuple[Segment, slice]]:

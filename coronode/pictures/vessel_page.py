@@ -7,6 +7,7 @@ from PIL import Image
 from scipy import ndimage
 
 from coronode.core.analysis import Analysis, Centerline, Status
+from coronode.core.curves import unit
 from coronode.core.geometry import Floats, Volume
 from coronode.core.segments import SEGMENTS, Segment
 from coronode.pictures.canvas import (
@@ -24,7 +25,7 @@ from coronode.pictures.captions import HEADER_HEIGHT, draw_heading
 from coronode.pictures.picture import Picture
 from coronode.pictures.profile import draw_profile
 from coronode.pictures.reformat import Surface, crosswise_directions, curved, straightened
-from coronode.pictures.stretches import segment_stretches, unassessable_stretches, unit
+from coronode.pictures.stretches import segment_stretches, unassessable_stretches
 
 PANEL_TOP = HEADER_HEIGHT + LINE_HEIGHT
 PANEL_HEIGHT = PAGE_HEIGHT - PANEL_TOP - FOOTER_HEIGHT - LINE_HEIGHT

@@ -1,5 +1,6 @@
 """The files that `coronode run` and `coronode label` write."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -7,7 +8,7 @@ from coronode.core.analysis import Analysis
 from coronode.pictures.preview import draw_preview
 from coronode.pipeline.folder import replacing
 from coronode.pipeline.report import write_report
-from coronode.series.images import resample_labels, write_nifti
+from coronode.series.images import write_labels_on, write_nifti
 from coronode.series.vtk import write_centerline
 
 if TYPE_CHECKING:
@@ -20,8 +21,8 @@ REPORT_FILE = "report.json"
 
 def write_outputs(analysis: Analysis, folder: Path, scan: "Scan | None" = None) -> None:
     """All of the files or none, in place of an earlier run's. A mask that was only named has no scan."""
-    with replacing(folder, last=REPORT_FILE) as staging:
-        _write_volumes(analysis, staging)
+    with replacing(folder, last=REPORT_FILE) as staging, ThreadPoolExecutor(1) as meanwhile:
+        volumes = meanwhile.submit(_write_volumes, analysis, staging)  # ITK releases the interpreter's lock.
         _write_centerlines(analysis, staging / "centerlines")
         draw_preview(analysis).save(staging / "preview.png")
         write_report(analysis, staging / REPORT_FILE)
@@ -29,13 +30,14 @@ def write_outputs(analysis: Analysis, folder: Path, scan: "Scan | None" = None) 
             _write_pictures(analysis, scan, staging / "pictures")
         if scan and scan.slices:
             _write_dicom(analysis, scan, staging)
+        volumes.result()
 
 
 def _write_volumes(analysis: Analysis, folder: Path) -> None:
     labels = analysis.arteries.labels
     write_nifti(labels.dense(), folder / SEGMENTS_FILE)
     if analysis.heart is not None:
-        write_nifti(resample_labels(analysis.heart, labels.grid), folder / HEART_FILE)
+        write_labels_on(labels.grid, analysis.heart, folder / HEART_FILE)
 
 
 def _write_centerlines(analysis: Analysis, folder: Path) -> None:

@@ -26,8 +26,8 @@ from coronode.series.pixels import EXIT_UNDECODABLE, Job, Wanted, decode
 from coronode.series.stack import printable
 from coronode.series.stacking import group_by
 
-MAX_PROCESSES = 8
-MIN_PIXELS_PER_PROCESS = 32 * 512 * 512  # Starting one takes as long as decoding some 20 slices.
+MAX_DECODERS = 8
+MIN_PIXELS_PER_DECODER = 32 * 512 * 512  # Starting a process takes as long as decoding some 20 slices.
 
 Slots = list[tuple[Frame, NDArray[np.int16]]]  # each frame, and the slice of the array that it fills
 
@@ -36,12 +36,11 @@ def decode_frames(frames: Sequence[Frame]) -> NDArray[np.int16]:
     """(frames, rows, columns), in HU."""
     voxels = np.empty((len(frames), *frames[0].shape), np.int16)
     in_file_order = sorted(zip(frames, voxels, strict=True), key=lambda slot: slot[0].frame or 0)
-    slots = group_by(in_file_order, lambda slot: UID(slot[0].file.syntax).is_encapsulated)
-    _decode_here(slots.get(False, []))
-    if compressed := slots.get(True):
-        count = min(_cores(), MAX_PROCESSES, ceil(len(compressed) * voxels[0].size / MIN_PIXELS_PER_PROCESS))
+    for is_compressed, slots in group_by(in_file_order, lambda slot: UID(slot[0].file.syntax).is_encapsulated).items():
+        count = min(_cores(), MAX_DECODERS, ceil(len(slots) * voxels[0].size / MIN_PIXELS_PER_DECODER))
+        shares = (slots[start::count] for start in range(count))
         with ThreadPoolExecutor(count) as pool:
-            list(pool.map(_decode_in_child, (compressed[start::count] for start in range(count))))
+            list(pool.map(_decode_in_child if is_compressed else _decode_here, shares))
     return voxels
 
 

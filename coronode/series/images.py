@@ -49,19 +49,29 @@ def read_volume(path: Path) -> Volume:
 
 
 def write_nifti(volume: Volume, path: Path) -> None:
-    try:
-        sitk.WriteImage(_to_image(volume), str(path))
-    except RuntimeError as error:
-        raise OSError(f"{path.name} cannot be written.") from error
+    _write(_to_image(volume), path)
+
+
+def write_labels_on(grid: Grid, labels: Volume, path: Path) -> None:
+    """What `resample_labels` gives, without two more copies the size of the scan."""
+    _write(_resampled(labels, grid), path)
 
 
 def resample_labels(labels: Volume, grid: Grid) -> Volume:
     """The nearest label at each voxel of the grid, and 0 outside."""
-    origin, spacing, direction = _placement(grid)
-    image = sitk.Resample(
-        _to_image(labels), grid.shape[::-1], sitk.Transform(), sitk.sitkNearestNeighbor, origin, spacing, direction
-    )
-    return Volume(sitk.GetArrayFromImage(image), grid)
+    return Volume(sitk.GetArrayFromImage(_resampled(labels, grid)), grid)
+
+
+def _resampled(labels: Volume, grid: Grid) -> Any:
+    size = grid.shape[::-1]
+    return sitk.Resample(_to_image(labels), size, sitk.Transform(), sitk.sitkNearestNeighbor, *_placement(grid))
+
+
+def _write(image: Any, path: Path) -> None:
+    try:
+        sitk.WriteImage(image, str(path))
+    except RuntimeError as error:
+        raise OSError(f"{path.name} cannot be written.") from error
 
 
 def _checked_grid(reader: Any, path: Path) -> Grid:

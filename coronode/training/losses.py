@@ -6,7 +6,9 @@ from torch.nn import functional
 
 from coronode.models.blocks import channels_last
 
-LUMEN_ENTROPY_WEIGHT = 12
+UNKNOWN = -1  # in a target, where the labels cannot tell
+LUMEN_ENTROPY_WEIGHT = 18
+OBSTRUCTION_WEIGHT = 0.15
 AXIS_WEIGHT = 6
 
 
@@ -15,10 +17,10 @@ def supervision_weight(progress: float) -> float:
     return 0.8 ** int(progress * 180 / 40)
 
 
-def _dice_loss(predicted: Tensor, wanted: Tensor) -> Tensor:
+def _dice_losses(predicted: Tensor, wanted: Tensor) -> Tensor:
     """Squares in the denominator put the minimum at the target, also where that is a partial volume."""
     sums = torch.einsum("cn,cn->c", predicted, wanted), predicted.square().sum(1) + wanted.square().sum(1)
-    return 1 - ((2 * sums[0] + 1) / (sums[1] + 1)).mean()
+    return 1 - (2 * sums[0] + 1) / (sums[1] + 1)
 
 
 def lumen_loss(logits: Tensor, target: Tensor) -> Tensor:
@@ -27,10 +29,12 @@ def lumen_loss(logits: Tensor, target: Tensor) -> Tensor:
         target = functional.avg_pool3d(target, factor)
     scores, wanted = (tensor.transpose(0, 1).flatten(1).float() for tensor in (logits, target))
     # A stenosis is a few voxels on the axis; unweighted, it is cheaper to draw the healthy lumen through it.
-    weights = torch.ones_like(wanted)
-    weights[:-1] += AXIS_WEIGHT * wanted[-1]
+    is_known, wanted = wanted != UNKNOWN, wanted.clamp(min=0)
+    weights = is_known.float()
+    weights[0] += AXIS_WEIGHT * wanted[1:2].sum(0)
     entropy = functional.binary_cross_entropy_with_logits(scores, wanted, weights)
-    return _dice_loss(scores.sigmoid(), wanted) + LUMEN_ENTROPY_WEIGHT * entropy
+    dice = _dice_losses(scores.sigmoid() * is_known, wanted)
+    return dice[:2].mean() + OBSTRUCTION_WEIGHT * dice[2:].sum() + LUMEN_ENTROPY_WEIGHT * entropy
 
 
 def heart_loss(logits: Tensor, target: Tensor) -> Tensor:

@@ -57,9 +57,10 @@ def samples(task: Task, plan: Plan, crop: Shape, rng: np.random.Generator) -> It
 
 def _subject(rng: np.random.Generator) -> Subject:
     origin = list(LeftOrigin)[rng.choice(3, p=(0.92, 0.04, 0.04))]
-    grafts = tuple(graft for graft in Graft if rng.random() < 0.05)
+    grafts = tuple(graft for graft in Graft if rng.random() < 0.1)
     lesions = draw_lesions(rng, int(rng.choice([2, 6, 10, 16])), severe=True)
-    return Subject(rng, Traits(left_origin=origin, grafts=grafts, lesions=lesions, calibre=rng.uniform(0.65, 1.25)))
+    calibre, fade = rng.uniform(0.65, 1.25), rng.triangular(0, 0.001, 0.005)
+    return Subject(rng, Traits(left_origin=origin, grafts=grafts, lesions=lesions, calibre=calibre, fade_per_mm=fade))
 
 
 def _centred(grid: Grid, centre: Point) -> Grid:
@@ -71,6 +72,7 @@ def _lumen_scenes(_: Task, grid: Grid, rng: np.random.Generator) -> Iterator[Sce
     vessels = subject.coronaries.vessels
     mains = np.vstack([subject.coronaries.named(name).points for name in ("RCA", "RCA", "LAD", "Cx")])
     lesions = [vessel.points[index] for _, vessel, index in subject.disease.sites]
+    grafts = [point for vessel in vessels if vessel.name == "graft" for point in vessel.points]
     fields = subject.body.fields
     near = (fields.tables["walls"] < 16) & (fields.tables["walls"] > -12)
     surface, chest_wall = (
@@ -80,11 +82,13 @@ def _lumen_scenes(_: Task, grid: Grid, rng: np.random.Generator) -> Iterator[Sce
         (mains, 10),
         (subject.lumen.points, 8),
         (np.array([vessel.points[0] for vessel in vessels if vessel.name in ("LM", "RCA", "Cx")]), 4),
-        (np.array(lesions), min(len(lesions), 7)),
+        (np.array(lesions), min(len(lesions), 9)),
+        (np.array(grafts), min(len(grafts), 6)),
         (subject.veins.points[subject.veins.radii > 1], 6),
         (surface[np.abs(surface[:, 2]) < 75], 6),
         (chest_wall, min(len(chest_wall), 2)),
     ]
+    maps = (subject.lumen, subject.course, subject.obstructions)
     for points, count in places:
         for _place in range(count):
             scene = _centred(grid, rng.choice(points) + rng.normal(0, 4.5, 3))
@@ -92,7 +96,7 @@ def _lumen_scenes(_: Task, grid: Grid, rng: np.random.Generator) -> Iterator[Sce
             hu = paint(subject, tissues, scene)
             for motion in draw_motions(rng, subject, rng.triangular(1, 4, 18) if rng.random() < 0.5 else 0):
                 hu = motion.apply(hu, scene)
-            target = [subject.outside_aorta(tubes, scene) for tubes in (subject.lumen, subject.course)]
+            target = [subject.outside_aorta(tubes, scene) for tubes in maps]
             if rng.random() < 0.3:
                 slabs = Slabs.draw(rng, rng.uniform(0.5, 4))
                 hu, target = slabs.apply(hu, scene), [slabs.shift(truth, scene) for truth in target]
@@ -101,7 +105,7 @@ def _lumen_scenes(_: Task, grid: Grid, rng: np.random.Generator) -> Iterator[Sce
 
 def _lumen_sample(scene: Scene, crop: Shape, spacing_mm: float, rng: np.random.Generator) -> Sample:
     noise_hu = min(scene.blood_hu / np.exp(rng.uniform(1.6, 3.2)), 85)
-    reconstruction = Reconstruction.draw(rng, noise_hu, rng.triangular(0.25, 0.45, 0.8))
+    reconstruction = Reconstruction.draw(rng, noise_hu, rng.triangular(0.25, 0.45, 0.9))
     grid = Grid.axial((scene.hu.shape[0], scene.hu.shape[1], scene.hu.shape[2]), spacing_mm, (0, 0, 0))
     hu = reconstruction.apply(scene.hu.float(), grid, rng)
     window = tuple(slice(first, first + side) for first, side in zip(rng.integers(2, MARGIN - 1, 3), crop, strict=True))

@@ -22,6 +22,7 @@ SITE_VALIDATIONS = 10
 FINE_TUNING_RATE_SHARE = 0.4  # A few scans should adapt the weights, not overwrite them.
 NETWORK_OPTIONS = ("block", "skip", "kernels", "no_window", "spacing", "network")
 PATH_OPTIONS = ("-o", "--out", "--output", "--data", "--cache", "--start-from")
+LUMEN_PHANTOM_SHARE = 0.2
 OPTION_WITH_VALUE = r"^(-o|--[a-z-]+(?==))=?"  # as in -oDIR and --data=DIR
 
 
@@ -31,7 +32,8 @@ class WrongUsage(Exception):
 
 def plan_run(options: Namespace, arguments: list[str]) -> Run:
     """Phantoms keep the last weights: two of diagnostic quality say too little to choose by."""
-    site, preset = _site(options), _preset(options)
+    preset = _preset(options)
+    site = _site(options, preset)
     return Run(
         task=options.task,
         folder=options.out,
@@ -48,13 +50,16 @@ def plan_run(options: Namespace, arguments: list[str]) -> Run:
     )
 
 
-def _site(options: Namespace) -> Site | None:
+def _site(options: Namespace, preset: Preset) -> Site | None:
     if not options.data:
         _forbid(options, ("phantom_share", "skip_bad", "cache", "epochs"), "needs --data")
         return None
     out = options.out.resolve()
     cache = options.cache or out.with_name(f"{out.name}-cache")
-    return Site(tuple(options.data), cache, options.phantom_share or 0, options.skip_bad)
+    # Only phantoms teach the lumen network's third output, the obstructions.
+    needs_phantoms = options.task is Task.LUMEN and preset.plan.architecture.outputs > 2
+    share = LUMEN_PHANTOM_SHARE * needs_phantoms if options.phantom_share is None else options.phantom_share
+    return Site(tuple(options.data), cache, share, options.skip_bad)
 
 
 def _budget(options: Namespace, preset: Preset) -> Budget:

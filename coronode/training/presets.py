@@ -73,7 +73,7 @@ SLIM = {
     ),
     Task.LUMEN: Preset(
         Plan(
-            Architecture(2, 2, (16, 32, 64), (16, 32, 64), (3, 3, 3), Block.DENSE_RESIDUAL, Skip.LCT, fold=2),
+            Architecture(2, 3, (16, 32, 64), (16, 32, 64), (3, 3, 3), Block.DENSE_RESIDUAL, Skip.LCT, fold=2),
             0.5,
             WINDOWS,
             (144, 144, 144),

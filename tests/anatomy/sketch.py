@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from coronode.anatomy.curves import arc_lengths, resample, unit
+from coronode.core.curves import arc_lengths, resample, unit
 from coronode.core.geometry import Grid, SparseVolume, Volume
 from coronode.core.lumen import LumenMap
 from coronode.core.segments import Structure

@@ -83,7 +83,7 @@ def test_enhanced_ct_encoded_by_dcmtk(tmp_path, syntax, is_signed):
 
 def test_a_series_whose_slices_each_have_another_syntax_decoded_by_several_processes(tmp_path, monkeypatch):
     monkeypatch.setattr(decoding, "_cores", lambda: 3)
-    monkeypatch.setattr(decoding, "MIN_PIXELS_PER_PROCESS", 1)
+    monkeypatch.setattr(decoding, "MIN_PIXELS_PER_DECODER", 1)
     volume, images = stored_as(is_signed=True, bits=13)
     for path, encoder in zip(write_datasets(images, tmp_path), ENCODERS.values(), strict=False):
         convert([path], *encoder)

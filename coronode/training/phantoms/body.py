@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.interpolate import CubicSpline
 from scipy.ndimage import gaussian_filter1d
 
+from coronode.core.curves import arc_lengths
 from coronode.core.geometry import Floats, Grid, Point, Points
 from coronode.training.phantoms.chest import Chest
 from coronode.training.phantoms.heart import Heart
@@ -14,10 +15,6 @@ from coronode.training.phantoms.pose import Pose
 FIELD_GRID = Grid.axial((84, 92, 108), 3.0, (-160, -125, -135))
 SAMPLE_MM = 0.25
 ROUTE_STEP_MM = 1.5
-
-
-def arc_lengths(points: Points) -> Floats:
-    return np.concatenate([[0], np.cumsum(np.linalg.norm(np.diff(points, axis=0), axis=1))])
 
 
 def spline_through(points: Points, step_mm: float) -> Points:

@@ -5,10 +5,10 @@ from itertools import product
 import numpy as np
 
 from coronode.core.analysis import Dominance
+from coronode.core.curves import arc_lengths, unit
 from coronode.core.geometry import Point
 from coronode.core.segments import Segment
-from coronode.training.phantoms.body import SAMPLE_MM, Body, arc_lengths, spline_through
-from coronode.training.phantoms.shapes import unit
+from coronode.training.phantoms.body import SAMPLE_MM, Body, spline_through
 from coronode.training.phantoms.traits import Graft, LeftOrigin, Traits
 from coronode.training.phantoms.tree import Tree, Vessel
 

@@ -3,15 +3,15 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from coronode.core.curves import across, arc_lengths, unit
 from coronode.core.geometry import Points
 from coronode.core.segments import SEGMENTS, Segment
-from coronode.training.phantoms.body import arc_lengths
-from coronode.training.phantoms.shapes import across, unit
 from coronode.training.phantoms.traits import Lesion
 from coronode.training.phantoms.tree import Vessel
 from coronode.training.phantoms.tubes import Tubes
 
 WALL_MM = 0.3
+OBSTRUCTED_SHARE = 0.6  # of the healthy diameter
 STRUT_RADIUS_MM = 0.14
 STRUT_HU = (11_000, 24_000)  # before blur
 SITES = [segment for segment in Segment if SEGMENTS[segment].is_main] * 2 + [Segment.D1, Segment.OM1, Segment.R_PDA]
@@ -45,12 +45,18 @@ class Disease:
         self._soft: list[Piece] = [(v.points[::2].copy(), v.radii[::2] + WALL_MM, 45) for v in vessels]
         self._calcium: list[Piece] = []
         self._struts: list[Piece] = []
+        self._stented: list[Points] = []
         self.sites: list[tuple[Lesion, Vessel, int]] = []
         for lesion in lesions:
             for vessel in vessels:
                 if (stretch := np.flatnonzero(vessel.segments == lesion.segment)).size:
                     self._apply(lesion, vessel, int(stretch[round(lesion.position * (len(stretch) - 1))]))
         self.soft, self.calcium, self.struts = map(Tubes.of, (self._soft, self._calcium, self._struts))
+
+    def obstructed(self, vessels: list[Vessel]) -> Points:
+        """The points of the axes that lie in a stent, or where the lumen is much narrowed."""
+        narrowed = [vessel.points[vessel.radii <= OBSTRUCTED_SHARE * vessel.healthy_radii] for vessel in vessels]
+        return np.vstack(narrowed + self._stented)
 
     def _apply(self, lesion: Lesion, vessel: Vessel, index: int) -> None:
         rng = self._rng
@@ -61,7 +67,7 @@ class Disease:
         depth = np.sin(np.clip((1 - offset) / 0.7, 0, 1) * np.pi / 2) ** 2
         within = np.flatnonzero(offset < 1)
         tangents = unit(np.gradient(vessel.points, axis=0))
-        side = across(rng.normal(size=3), tangents[index])
+        side = unit(across(rng.normal(size=3), tangents[index]))
         axis, healthy = vessel.points.copy(), vessel.healthy_radii
         self._soft.append(
             (axis[within], (healthy + WALL_MM + depth * rng.uniform(0, 0.8))[within], rng.uniform(25, 95))
@@ -75,13 +81,14 @@ class Disease:
             first = rng.choice(within)
             run = np.arange(first, min(first + rng.integers(2, 30), len(axis)))
             size = rng.triangular(0.4, 0.6, 1.8)
-            outward = across(side + rng.normal(0, 0.7, 3), tangents[first])
+            outward = unit(across(side + rng.normal(0, 0.7, 3), tangents[first]))
             centres = vessel.points[run] + np.outer(vessel.radii[run] + size * rng.uniform(0.3, 0.9), outward)
             self._calcium.append((centres, size, rng.uniform(750, 1700)))
         if lesion.stented:
             self._stent(axis[within], tangents[within], side, healthy[within])
 
     def _stent(self, axis: Points, tangents: Points, side: Points, radii: ArrayLike) -> None:
+        self._stented.append(axis)
         first = unit(np.cross(tangents, side))
         second = np.cross(tangents, first)
         hu = self._rng.uniform(*STRUT_HU)

@@ -8,9 +8,10 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from coronode.core.curves import across, unit
 from coronode.core.geometry import Floats, Point, Points
 from coronode.training.phantoms import shapes
-from coronode.training.phantoms.shapes import across, height, tube, union, unit, without
+from coronode.training.phantoms.shapes import height, tube, union, without
 
 AORTIC_VALVE = np.zeros(3)
 BASE_MM = 3  # how far the LV's wall reaches behind the mitral plane
@@ -38,7 +39,7 @@ class Heart:
         self.systole = float(rng.uniform(0.4, 1) if rng.random() < 0.4 else rng.uniform(0, 0.25))
         self.mitral = self._near((15, 16, -14), 1.5)
         self.long_axis = unit(self._near((0.6, -0.66, -0.45), 0.07))
-        self.septal = across((-0.79, -0.57, -0.21), self.long_axis)
+        self.septal = unit(across((-0.79, -0.57, -0.21), self.long_axis))
         self.anterior = np.cross(self.septal, self.long_axis)
         self.cavity_radius = rng.uniform(19.5, 29) - 8 * self.systole
         self.lv_radius = self.cavity_radius + rng.uniform(5.5, 12) + 5.5 * self.systole
@@ -54,7 +55,7 @@ class Heart:
         self.root_turn = rng.normal(0, 10)
         self._right_shift = 0.7 * (self.lv_radius - 33) * self.septal
         axis = unit(self._near((0.68, -0.68, -0.15), 0.13))
-        up = across((0, 0, 1), axis)
+        up = unit(across((0, 0, 1), axis))
         centre = self._near((-19, -13, -32), 3.5) + self._right_shift + 4 * self.systole * axis
         self.tricuspid = Ring(centre, axis, up, np.cross(axis, up), rng.uniform(17, 23))
         self.floor = np.array([20, -15, -29 - self.lv_radius * rng.uniform(0.85, 1.05)])
@@ -87,7 +88,7 @@ class Heart:
 
     def on_root(self, above_valve_mm: float, degrees: float, radius_mm: float) -> Point:
         """Angles about the aortic root: 0 the right sinus, 120 the left, 240 the non-coronary."""
-        front = across((-0.1, -1, 0), self.root_axis)
+        front = unit(across((-0.1, -1, 0), self.root_axis))
         angle = np.radians(degrees + self.root_turn)
         outward = np.cos(angle) * front + np.sin(angle) * np.cross(self.root_axis, front)
         return np.asarray(self.root_size * (above_valve_mm * self.root_axis + radius_mm * outward))

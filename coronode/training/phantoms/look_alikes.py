@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from coronode.core.curves import unit
 from coronode.core.geometry import Points
 from coronode.training.phantoms.body import Body, spline_through
-from coronode.training.phantoms.shapes import unit
 from coronode.training.phantoms.tree import Tree
 from coronode.training.phantoms.tubes import Tubes
 

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
+from coronode.core.curves import unit
 from coronode.core.geometry import Floats, Points
-from coronode.training.phantoms.shapes import tensor, unit
+from coronode.training.phantoms.shapes import tensor
 
 WAVES = 9
 

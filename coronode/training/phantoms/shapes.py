@@ -8,20 +8,11 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from coronode.core.geometry import Point
+from coronode.core.curves import unit
 
 
 def tensor(values: ArrayLike) -> Tensor:
     return torch.as_tensor(np.asarray(values, np.float32))
-
-
-def unit(vector: ArrayLike) -> Point:
-    return np.asarray(vector / np.linalg.norm(np.asarray(vector), axis=-1, keepdims=True))
-
-
-def across(vector: ArrayLike, axis: Point) -> Point:
-    """The unit vector nearest to `vector` at right angles to `axis`."""
-    return unit(vector - np.dot(np.asarray(vector), axis) * axis)
 
 
 def height(points: Tensor, origin: ArrayLike, normal: ArrayLike) -> Tensor:

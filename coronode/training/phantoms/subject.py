@@ -37,6 +37,7 @@ class Subject:
         self.disease = Disease(rng, vessels, lesions)
         self.lumen = Tubes.of([(vessel.points, vessel.radii, vessel.enhancement) for vessel in vessels])
         self.course = Tubes.of([(vessel.points[::2], COURSE_RADIUS_MM, 1) for vessel in vessels])
+        self.obstructions = Tubes.of([(self.disease.obstructed(vessels), COURSE_RADIUS_MM, 1)])
         self.veins = look_alikes.cardiac_veins(rng, self.body, self.coronaries)
         self.lung_vessels = look_alikes.lung_vessels(rng, self.body)
         self.thoracic_arteries = look_alikes.thoracic_arteries(rng, self.body)
@@ -55,7 +56,7 @@ class Subject:
         return labels
 
     def outside_aorta(self, tubes: Tubes, grid: Grid) -> Tensor:
-        """The share of each voxel that `lumen` or `course` fills. An artery begins at the aorta's wall."""
+        """The share of each voxel that the tubes fill. An artery begins at the aorta's wall."""
         if (drawn := tubes.draw(grid)) is None:
             return torch.zeros(grid.shape)
         return drawn[0] * (self.solid("aorta", grid) / float(grid.spacing.mean()) + 0.5).clamp_(0, 1)

@@ -7,12 +7,14 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.spatial import KDTree
 
 from coronode.core.analysis import Dominance
+from coronode.core.curves import arc_lengths
 from coronode.core.geometry import Floats, Point, Points
 from coronode.core.segments import SEGMENTS, Segment
-from coronode.training.phantoms.body import SAMPLE_MM, Body, arc_lengths
+from coronode.training.phantoms.body import SAMPLE_MM, Body
 from coronode.training.phantoms.traits import Traits
 
 SHORTEST_BRANCH_MM = 12
+FAINTEST_ENHANCEMENT = 0.55
 
 
 @dataclass(eq=False)
@@ -42,7 +44,8 @@ class Tree:
         self._calibre = traits.calibre or rng.uniform(0.82, 1.15)
         self.wander_mm = rng.triangular(0.3, 0.8, 2.4)
         self.fat_mm = rng.triangular(-0.4, 0.4, 3.5)
-        self._fade_per_mm = rng.uniform(0, 0.002)
+        usual_fade = rng.uniform(0, 0.002)
+        self._fade_per_mm = usual_fade if traits.fade_per_mm is None else traits.fade_per_mm
         self._levels = np.linspace(0.22, 0.9, 7) * self.heart.lv_length
         self.anterior_groove = self._levels, body.groove_angles(self._levels, 125, 45)
         self.inferior_groove = self._levels, body.groove_angles(self._levels, 245, 315)
@@ -55,7 +58,7 @@ class Tree:
         profile = np.interp(along / along[-1], np.linspace(0, 1, np.size(radii)), np.asarray(radii)) * self._calibre
         profile *= 1 + 0.04 * np.sin(along / self.rng.uniform(2, 5) + self.rng.uniform(0, 6))
         segments = np.full(len(points), segment, np.uint8)
-        fade = enhancement * (1 - self._fade_per_mm * along)
+        fade = np.maximum(enhancement * (1 - self._fade_per_mm * along), FAINTEST_ENHANCEMENT)
         self.vessels.append(Vessel(SEGMENTS[segment].vessel, points, profile.copy(), profile, segments, fade))
         return self.vessels[-1]
 

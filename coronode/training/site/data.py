@@ -104,4 +104,6 @@ def _mixed_samples(run: Run, site: Site, scans: list[Path], rng: np.random.Gener
         phantom_stream(run, rng),
     )
     while True:
-        yield next(phantoms if rng.random() < site.phantom_share else own)
+        image, target = next(phantoms if rng.random() < site.phantom_share else own)
+        # An output that nothing teaches would drift, so without phantoms it learns to stay silent.
+        yield image, target if site.phantom_share else target.clamp(min=0)

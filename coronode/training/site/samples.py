@@ -13,6 +13,7 @@ from coronode.core.geometry import Floats, Grid, Point, Shape
 from coronode.models.plan import NOMINAL_BLOOD_HU, Plan, Task
 from coronode.models.resampling import Resampler
 from coronode.training.examples import labels_on, share_on
+from coronode.training.losses import UNKNOWN
 from coronode.training.phantom_samples import Sample
 from coronode.training.phantoms.subject import COURSE_RADIUS_MM
 from coronode.training.phantoms.tubes import Tubes
@@ -66,7 +67,8 @@ def _lumen_grid(scan: Prepared, crop: Shape, spacing_mm: float, rng: np.random.G
 def _lumen_target(scan: Prepared, grid: Grid, device: torch.device) -> Tensor:
     lumen = share_on(grid, scan.lumen, device)
     course = Tubes.of([(scan.axis, COURSE_RADIUS_MM, 1)]).draw(grid)
-    return torch.stack([lumen, torch.zeros_like(lumen) if course is None else course[0]])
+    obstructions = torch.full_like(lumen, UNKNOWN)  # A mask shows neither stents nor occlusions.
+    return torch.stack([lumen, torch.zeros_like(lumen) if course is None else course[0], obstructions])
 
 
 def _heart_grid(scan: Prepared, crop: Shape, spacing_mm: float, spread_mm: float, rng: np.random.Generator) -> Grid:

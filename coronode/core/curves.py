@@ -16,9 +16,9 @@ def unit(vectors: ArrayLike) -> Floats:
     return np.asarray(np.asarray(vectors) / np.maximum(norm(vectors), 1e-9)[..., None])
 
 
-def across(vectors: Points, axis: Point) -> Points:
+def across(vectors: ArrayLike, axis: Point) -> Points:
     """What is left of the vectors without their part along a unit axis."""
-    return np.asarray(vectors - (vectors @ axis)[..., None] * axis)
+    return np.asarray(vectors - (np.asarray(vectors) @ axis)[..., None] * axis)
 
 
 def ramp(values: ArrayLike, zero: float, one: float) -> Floats:
