@@ -3,10 +3,10 @@
     python -m benchmarks.receiving [--rounds 5] [--during-analysis DICOM]
 
 Orthanc's sender runs inside its network namespace, so that no relay slows it down.
+Nothing is deleted between rounds, since ext4 can be slow to make files just after that.
 """
 
 import argparse
-import shutil
 import subprocess
 import tempfile
 import time
@@ -61,7 +61,6 @@ def main():
                 peers.wait_for(lambda: node.office.study(busy.id).worker)
             target = (orthanc.enter, "ORTHANC", orthanc.port) if peer == "Orthanc" else ([], "CORONODE", node.port)
             seconds[peer].append(timed_send(*target, case.folder))
-            shutil.rmtree(case.folder)
             if peer != "Orthanc":
                 node.settled(case)
                 peers.wait_for(at_rest)

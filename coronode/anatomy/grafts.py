@@ -44,7 +44,7 @@ def without_grafts(tree: Tree, strays: list[Piece], clues: Clues) -> tuple[Tree,
     chambers = clues.chambers
     unwanted, notes = np.zeros(len(tree), bool), []
     for leaf in tree.leaves:
-        climb = _last_climb(tree, leaf)
+        climb = _last_climb(tree, leaf, chambers)
         from_aorta = chambers is not None and bool(_on_ascending_aorta(tree.points[[leaf]], chambers)[0])
         is_high = tree.points[leaf, 2] >= tree.points[tree.roots, 2].max() + MIN_ABOVE_OSTIA_MM
         if _could_be_graft(tree, climb) and (from_aorta or (is_high and _off_heart(tree.points[climb], chambers))):
@@ -58,19 +58,21 @@ def without_grafts(tree: Tree, strays: list[Piece], clues: Clues) -> tuple[Tree,
     return tree.without(unwanted), list(dict.fromkeys(notes))
 
 
-def _last_climb(tree: Tree, leaf: int) -> Nodes:
-    """The end of a path, from its lowest point or its last real fork."""
+def _last_climb(tree: Tree, leaf: int, chambers: Chambers | None) -> Nodes:
+    """The end of a path, from its lowest point or its last real fork. Off the heart, a graft only brushes others."""
     path = tree.path(leaf)
     path = path[tree.points[path, 2].argmin() :]
     forks = [tree.parents[node] for node in tree.side_branches(path) if tree.downstream_mm3[node] >= MIN_RUNOFF_MM3]
+    forks = [fork for fork in forks if chambers is None or not _off_heart(tree.points[[fork]], chambers)]
     return np.asarray(path[path > max(forks, default=path[0])])
 
 
 def _could_be_graft(tree: Tree, nodes: Nodes) -> bool:
+    seen = nodes[tree.gap_steps_mm[nodes] == 0]  # Far from the heart the network does not look.
     return bool(
-        tree.steps_mm[nodes].sum() >= MIN_GRAFT_MM
+        tree.steps_mm[seen].sum() >= MIN_GRAFT_MM
         and np.ptp(tree.points[nodes, 2]) >= MIN_CLIMB_MM
-        and 2 * np.quantile(tree.radii[nodes], 0.3) >= MIN_GRAFT_DIAMETER_MM
+        and 2 * np.quantile(tree.radii[seen], 0.3) >= MIN_GRAFT_DIAMETER_MM
         and tree.from_root_mm[nodes[0]] >= MIN_ANASTOMOSIS_MM
     )
 

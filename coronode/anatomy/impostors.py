@@ -45,6 +45,7 @@ IN_GROOVE_SHARE = 0.3  # A main artery is expected there, so a gap counts less.
 def pruned(tree: Tree, clues: Clues) -> Tree:
     is_open = clues.lumen(tree.points) >= OPEN_LUMEN
     doubt = 1 - np.minimum(clues.support(tree.points), 2 * clues.course(tree.points))
+    is_past_a_gap = tree.sum_from_root(~is_open * tree.steps_mm) >= MIN_GAP_MM
     unlikely = _retreat_mm(tree, norm(tree.points - tree.points[tree.roots].mean(axis=0))) > MAX_RETREAT_MM
     in_groove = np.ones(len(tree), bool)
     if clues.frame and clues.chambers:
@@ -54,9 +55,11 @@ def pruned(tree: Tree, clues: Clues) -> Tree:
         leeway_mm = GROOVE_LEEWAY_MM * in_groove
         from_heart_mm = clues.chambers.distance_mm(tree.points, *HEART)
         unlikely |= from_heart_mm > MAX_DISTANCE_TO_HEART_MM + leeway_mm
-        unlikely |= _jumped_off_the_heart(placed, is_open, from_heart_mm)
+        unlikely |= _jumped_off_the_heart(placed, is_past_a_gap, from_heart_mm)
         unlikely |= -clues.chambers.distance_mm(tree.points, *CAVITIES) > MAX_DEPTH_IN_CAVITY_MM + leeway_mm
-        unlikely |= _is_vein(placed, is_open, clues) | _came_round_the_apex(placed) | _turned_back(placed)
+        unlikely |= (
+            _is_vein(placed, is_open, is_past_a_gap, clues) | _came_round_the_apex(placed) | _turned_back(placed)
+        )
     for_gap = FAINT_WORTH + GAP_WORTH * doubt * np.where(in_groove, IN_GROOVE_SHARE, 1)
     for_lumen = np.where(unlikely, ASTRAY_WORTH, np.minimum(2 * tree.radii / FULL_WORTH_DIAMETER_MM, MAX_WORTH))
     return tree.without(tree.sum_downstream(np.where(is_open, for_lumen, for_gap), floor=0) <= 0)
@@ -76,10 +79,9 @@ def _came_round_the_apex(placed: Placed) -> Flags:
     )
 
 
-def _jumped_off_the_heart(placed: Placed, is_open: Flags, from_heart_mm: Floats) -> Flags:
+def _jumped_off_the_heart(placed: Placed, is_past_a_gap: Flags, from_heart_mm: Floats) -> Flags:
     """Near the apex the fat is thin, and the internal thoracic arteries lie just beyond it."""
     tree = placed.tree
-    is_past_a_gap = tree.sum_from_root(~is_open * tree.steps_mm) >= MIN_GAP_MM
     is_off = is_past_a_gap & (placed.apical_mm > WALL_MM[1] / 2) & (from_heart_mm > MAX_APICAL_FAT_MM)
     return tree.sum_from_root(is_off * tree.steps_mm) >= MIN_GAP_MM
 
@@ -92,13 +94,13 @@ def _turned_back(placed: Placed) -> Flags:
     return tree.sum_from_root((on_the_wall & (farthest_mm - placed.apical_mm > MAX_WALL_RETREAT_MM)).astype(float)) > 0
 
 
-def _is_vein(placed: Placed, is_open: Flags, clues: Clues) -> Flags:
+def _is_vein(placed: Placed, is_open: Flags, is_past_a_gap: Flags, clues: Clues) -> Flags:
     """Beyond a gap, too wide for its source or too dim for its width; and all that such a stretch leads to."""
     tree = placed.tree
     is_suspect = _widens_after_a_gap(tree, is_open)
     if clues.ct:
         is_dim = interpolate(clues.ct, tree.points) < MIN_WIDE_ARTERY_SHARE * clues.blood_hu
-        is_suspect |= is_dim & (tree.sum_from_root(~is_open * tree.steps_mm) >= MIN_GAP_MM)
+        is_suspect |= is_dim & is_past_a_gap
     # Motion widens and dims the RCA, and no large vein runs beside it.
     on_the_rca = (np.abs(placed.apical_mm) <= GROOVE_MM) & (placed.degrees < 0) & (placed.degrees > -CRUX_DEGREES)
     is_suspect &= is_open & (2 * tree.radii >= MIN_VEIN_DIAMETER_MM) & ~on_the_rca & (tree.from_root_mm > PROXIMAL_MM)

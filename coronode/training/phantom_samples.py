@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -25,6 +25,7 @@ from coronode.training.phantoms.traits import Graft, LeftOrigin, Traits
 Sample = tuple[Tensor, Tensor]  # the network's input and its target
 
 FLOORED_SHARE = 0.55  # Some archives keep nothing below 0 HU.
+LEAN_SHARE = 0.3
 MARGIN = 8  # voxels of a scene that a crop can slide over
 POOL_SCENES = {Task.LUMEN: 600, Task.HEART_FINE: 90, Task.HEART_COARSE: 200}
 USES_OF_A_SCENE = {Task.LUMEN: 4, Task.HEART_FINE: 6, Task.HEART_COARSE: 6}
@@ -92,7 +93,8 @@ def _lumen_scenes(_: Task, grid: Grid, rng: np.random.Generator) -> Iterator[Sce
     for points, count in places:
         for _place in range(count):
             scene = _centred(grid, rng.choice(points) + rng.normal(0, 4.5, 3))
-            tissues = Tissues.draw(rng, rng.uniform(230, 750))
+            rind_mm = rng.uniform(1, 5) if rng.random() < LEAN_SHARE else 0
+            tissues = replace(Tissues.draw(rng, rng.uniform(230, 750)), rind_mm=rind_mm)
             hu = paint(subject, tissues, scene)
             for motion in draw_motions(rng, subject, rng.triangular(1, 4, 18) if rng.random() < 0.5 else 0):
                 hu = motion.apply(hu, scene)

@@ -24,6 +24,7 @@ from coronode.pipeline.node.vitals import MAX_LAST_WORDS_BYTES, Exit, Vitals
 from coronode.scp.spool import Spool
 
 MAX_RECOVERIES = 10  # for a job that takes its supervisor down too, so that no one counts the failure
+NICENESS = 5
 PULSE_S = 1.0
 DISK_FULL_ERRORS = (errno.ENOSPC, errno.EDQUOT)
 
@@ -31,7 +32,8 @@ log = logging.getLogger(__name__)
 
 
 def run_worker(settings: Settings, name: str, load_analyzer: LoadAnalyzer, vitals: Vitals) -> None:
-    os.setsid()  # Its decoders die with it, and Ctrl-C reaches the supervisor alone.
+    os.setpgid(0, 0)  # Its decoders die with it, and Ctrl-C reaches the supervisor alone.
+    os.nice(NICENESS)  # A sender waits for each answer, so the receiver goes first.
     threading.Thread(target=_die_with_supervisor, daemon=True).start()
     start_logging()
     worker = _Worker(settings, name, vitals)

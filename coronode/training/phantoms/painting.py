@@ -89,6 +89,8 @@ class _Painter:
         hu = self.hu
         for name in ("descending aorta", "PA", "cavae", "RA", "LA", "appendage", "aorta"):
             self.fill(name, 0.5 * (hu.muscle + hu.myocardium), grown_mm=1.1)
+        for name in ("RA", "RV wall", "LV wall") if hu.rind_mm else ():
+            self.fill(name, 0.75 * hu.myocardium, grown_mm=hu.rind_mm)
         self.fill("RV wall", 0.85 * hu.myocardium)
         self.tubes(self.subject.veins, hu.vein)
         self.fill("descending aorta", hu.aorta * 0.95)

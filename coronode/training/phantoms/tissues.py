@@ -28,6 +28,7 @@ class Tissues:
     cortex_mm: float
     swirl: float  # how unevenly contrast has mixed in the right atrium
     trabeculation: float
+    rind_mm: float = 0  # soft tissue in place of fat round the heart: in a lean patient, arteries lie against it
 
     @classmethod
     def draw(cls, rng: np.random.Generator, blood_hu: float | None) -> Self:
