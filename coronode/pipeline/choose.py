@@ -1,6 +1,6 @@
 """From files to one analysis: the best series of a study, and its next phase if that one fails."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -12,11 +12,9 @@ from coronode.models.loading import Models
 from coronode.pipeline.analyze import Progress, analyze
 from coronode.series.contrast import shows_contrast
 from coronode.series.gaps import check_gaps, mentioning_gap
-from coronode.series.headers import read_headers
 from coronode.series.inputs import open_input
 from coronode.series.loading import load_scan
-from coronode.series.ranking import Ranking, rank
-from coronode.series.rules import Rules
+from coronode.series.ranking import Ranking
 from coronode.series.scan import Scan
 from coronode.series.stack import Stack, without_description
 
@@ -38,12 +36,6 @@ def analyze_input(opened: Scan | Ranking, models: Models, progress: Progress = _
     if isinstance(opened, Ranking):
         return analyze_ranking(opened, models, progress)
     return opened, analyze(opened.ct, models, progress)
-
-
-def analyze_study(
-    files: Iterable[Path], models: Models, rules: Rules, progress: Progress = _quiet
-) -> tuple[Scan, Analysis]:
-    return analyze_ranking(rank(read_headers(files), rules), models, progress)
 
 
 def analyze_ranking(ranking: Ranking, models: Models, progress: Progress = _quiet) -> tuple[Scan, Analysis]:

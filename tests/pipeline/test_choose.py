@@ -10,7 +10,8 @@ from coronode.core.geometry import Grid, Volume
 from coronode.core.refusal import Refusal
 from coronode.pipeline import choose
 from coronode.series.contrast import shows_contrast
-from coronode.series.headers import find_files
+from coronode.series.headers import find_files, read_headers
+from coronode.series.ranking import rank
 from coronode.series.rules import Rules
 from coronode.series.writing import write_datasets
 from tests.drawn_heart import GRID, VESSELS, analysis_on
@@ -49,7 +50,7 @@ def phase(percent, outcome, blood_hu=400, step_mm=1.5, **attributes):
 
 def chosen(folder, *parts):
     write_datasets([image for part in parts for image in part], folder)
-    scan, analysis = choose.analyze_study(find_files(folder), None, Rules())
+    scan, analysis = choose.analyze_ranking(rank(read_headers(find_files(folder)), Rules()), None)
     assert scan.source == analysis.source
     return analysis
 

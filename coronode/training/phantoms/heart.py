@@ -202,7 +202,6 @@ class Heart:
         neighbours = (solids["aorta"] - 2.2, solids["PA"] - 2.5)
         ventricle = torch.maximum(solids["LV wall"], -solids["LV depth"] * self.cavity_length)
         outflow = torch.maximum(solids["LV"] - 1, shapes.squared_distance(at, AORTIC_VALVE).sqrt() - 19)
-        self.atrium_back = centre + semi_axes * (0, 1, 0)
         return {
             "LA": without(without(body, *neighbours, outflow), ventricle, blend_mm=1),
             "appendage": without(appendage, *neighbours, solids["LV wall"] - rng.uniform(4, 8)),
