@@ -91,6 +91,8 @@ def how_it_shows(lesion, centre, phantom, arteries):
             if SEGMENTS[lesion.segment].vessel in (line.vessel, "LM")
         ]
     )
+    if lesion.narrowing == 1 and np.linalg.norm(arteries.labels.points - centre, axis=1).min() < 0.5:
+        return "WRONG: lumen in an occlusion"
     statuses = [f.status for f in arteries.findings if SEGMENTS[f.segment].vessel == vessel.name]
     if np.isnan(profile).any() and any(status is not Status.SEEN for status in statuses):
         return "not assessable"

@@ -123,6 +123,11 @@ class Placed:
         return self.frame.along_mm(self.tree.points)
 
     @cached_property
+    def height_mm(self) -> Floats:
+        """Above the long axis; negative under the heart."""
+        return np.asarray((self.tree.points - self.frame.centre) @ self.frame.up)
+
+    @cached_property
     def apical_mm(self) -> Floats:
         return self.frame.apical_mm(self.tree.points)
 

@@ -55,6 +55,7 @@ def pruned(tree: Tree, clues: Clues) -> Tree:
         leeway_mm = GROOVE_LEEWAY_MM * in_groove
         from_heart_mm = clues.chambers.distance_mm(tree.points, *HEART)
         unlikely |= from_heart_mm > MAX_DISTANCE_TO_HEART_MM + leeway_mm
+        unlikely |= _climbs_the_front(placed, is_past_a_gap)
         unlikely |= _jumped_off_the_heart(placed, is_past_a_gap, from_heart_mm)
         unlikely |= -clues.chambers.distance_mm(tree.points, *CAVITIES) > MAX_DEPTH_IN_CAVITY_MM + leeway_mm
         unlikely |= (
@@ -73,10 +74,16 @@ def _in_main_groove(placed: Placed) -> Flags:
 
 def _came_round_the_apex(placed: Placed) -> Flags:
     """From under the heart to its front: that is the LAD's end, entered backwards."""
-    heights = (placed.tree.points - placed.frame.centre) @ placed.frame.up
-    return (
-        (placed.tree.max_from_root(-heights) > UNDER_THE_HEART_MM) & (heights > 0) & (placed.apical_mm > MAX_RETREAT_MM)
-    )
+    was_under = placed.tree.max_from_root(-placed.height_mm) > UNDER_THE_HEART_MM
+    return was_under & (placed.height_mm > 0) & (placed.apical_mm > MAX_RETREAT_MM)
+
+
+def _climbs_the_front(placed: Placed, is_past_a_gap: Flags) -> Flags:
+    """An LAD turns back only under the heart. What leads up from its end is a vein or a thoracic artery."""
+    tree = placed.tree
+    retreat_mm = _retreat_mm(tree, placed.along_mm)
+    climbs = is_past_a_gap & (placed.height_mm > 0) & (placed.apical_mm > WALL_MM[1] / 2)
+    return tree.sum_from_root((climbs & (retreat_mm > MAX_WALL_RETREAT_MM)).astype(float)) > 0
 
 
 def _jumped_off_the_heart(placed: Placed, is_past_a_gap: Flags, from_heart_mm: Floats) -> Flags:

@@ -18,7 +18,7 @@ from coronode.anatomy.branches import (
     without_twigs,
 )
 from coronode.anatomy.frame import RING_RADIUS_MM, Placed
-from coronode.anatomy.rewards import MAX_DISTANCE_TO_LA_MM
+from coronode.anatomy.rewards import MAX_DISTANCE_TO_LA_MM, pda_rewards
 from coronode.anatomy.tree import Nodes, Tree
 from coronode.anatomy.trunks import ABSENT, Trunks, likely_pdas, likely_trunks, shared_nodes
 from coronode.core.analysis import Dominance
@@ -37,6 +37,7 @@ RING_WIDTH_MM = 25.0
 MIN_SEGMENT_MM = 2.0
 MIN_PLB_MM = 8.0
 MAX_SHARED_DESCENT_MM = 20.0  # A fork farther down the groove is a fork of the PDA.
+MOST_OF_THE_DESCENT = 0.7
 ACUTE_MARGIN_DEGREES = -120.0
 AT_THE_CRUX_DEGREES = 168.0
 MAX_GAPS_TO_LEFT_BRANCH_MM = 15.0  # Beyond more, it may be the vein that shares the groove.
@@ -132,7 +133,13 @@ def _name_pda(placed: Placed, segments: NDArray[np.uint8], trunk: Nodes, pda: No
     """Returns the trunk without the PDA, which may be the trunk's own end, turned towards the apex."""
     start = shared_nodes(trunk, pda)
     turn = max(_turn_to_apex(placed, pda), np.searchsorted(placed.tree.from_root_mm[pda], USUAL_PROXIMAL_MM).item())
-    if len(trunk) - start < MIN_PLB_MM or start - turn > MAX_SHARED_DESCENT_MM:
+    earned = np.cumsum(pda_rewards(placed)[pda])
+    if (
+        start < len(trunk) and earned[start - 1] > MOST_OF_THE_DESCENT * earned[-1]
+    ):  # Only a twig is left of it beyond the fork.
+        start = min(start, turn, int((earned > (1 - MOST_OF_THE_DESCENT) * earned[-1]).argmax()))
+        trunk = trunk[:start]
+    elif len(trunk) - start < MIN_PLB_MM or start - turn > MAX_SHARED_DESCENT_MM:
         start = min(start, turn)
         trunk = trunk[:start]
     segments[pda[start:]] = name

@@ -23,6 +23,7 @@ from coronode.core.curves import norm
 from coronode.core.geometry import Floats, Point
 
 TAIL_WEIGHT = 0.04  # Of two paths that earn the same, the one with more lumen is the vessel.
+JOINED_SHARE = 0.4  # of its rewards for a gap, so that an unbroken vessel goes before a joined one
 MAX_LEFT_MAIN_MM = 70.0  # One from the wrong sinus has far to go.
 MIN_SCORE_MM = 3.0
 CANDIDATES = 6
@@ -99,7 +100,8 @@ def likely_pdas(placed: Placed, trunks: Trunks) -> list[Nodes]:
 def _candidates(tree: Tree, rewards: Floats) -> list[Candidate]:
     earned, lumen = tree.sum_from_root(rewards), tree.sum_from_root(tree.steps_mm * tree.radii)
     paths = [path for leaf in tree.leaves if earned[path := tree.path(leaf)].max() >= MIN_SCORE_MM]
-    found = [Candidate(earned[path].max() + TAIL_WEIGHT * lumen[path[-1]], path, earned[path]) for path in paths]
+    seen = tree.sum_from_root(np.where(tree.gap_steps_mm > 0, np.minimum(rewards, JOINED_SHARE * rewards), rewards))
+    found = [Candidate(seen[path].max() + TAIL_WEIGHT * lumen[path[-1]], path, earned[path]) for path in paths]
     return [*sorted(found, key=lambda candidate: -candidate.score_mm)[:CANDIDATES], Candidate(0, ABSENT, np.empty(0))]
 
 

@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from coronode.anatomy.arteries import name_mask
+from coronode.anatomy.arteries import find_arteries, name_mask
 from coronode.core.analysis import Concern, Status
 from coronode.core.geometry import Grid, Volume
 from coronode.core.segments import Segment, Structure
@@ -116,3 +118,29 @@ def test_a_blocked_left_main_is_never_called_absent(chambers):
     arteries = found_in(sketch.without(tubes, "LM"), chambers)
     assert finding(arteries, Segment.LM).status in (Status.NOT_VISUALIZED, Status.PARTLY_ASSESSABLE)
     assert "separate ostia" not in notes_on(arteries, Concern.UNUSUAL_ORIGIN)
+
+
+def test_a_vessel_that_climbs_from_beyond_the_lads_end_is_not_the_lad(chambers):
+    thoracic = tube(1.1, 1.1, (2, 16, 76), (-4, 12, 80), (-12, 16, 75), (-18, 24, 60), (-27, 19, 61), (-24, 0, 76))
+    tubes = right_dominant() | {"LAD": tube(1.8, 1.0, sketch.FORK, *sketch.LAD_COURSE[:4])}
+    arteries = found_in(tubes | {"thoracic": thoracic}, chambers)
+    assert_named(arteries, tubes)
+    assert np.linalg.norm(arteries.labels.points - thoracic.points[-1], axis=1).min() > 5
+
+
+def test_a_pda_that_ends_in_a_fork_keeps_its_length(chambers):
+    tubes = sketch.without(right_dominant(), "R-PLB") | {
+        "R-PDA": tube(1.2, 1.0, sketch.CRUX, (3, -39, 9), (4, -38, 18), (4, -37, 23)),
+        "twig": tube(1.1, 0.9, (4, -38, 18), (16, -37, 18), (30, -32, 16)),
+    }
+    assert finding(found_in(tubes, chambers), Segment.R_PDA).sizes.length_mm == pytest.approx(23, abs=3)
+
+
+def test_a_stretch_that_the_network_marks_as_obstructed_is_not_assessable(chambers):
+    tubes = right_dominant()
+    lesion = tubes["RCA"].until(24).broken(0, 18)
+    plain = sketch.lumen_map(tubes)
+    marked = replace(plain, obstruction=sketch.filled({"lesion": lesion}, grid=plain.lumen.grid))
+    arteries = find_arteries(marked, plain.lumen.grid, chambers)
+    assert [one.segment for one in arteries.findings if one.status is Status.PARTLY_ASSESSABLE] == [Segment.P_RCA]
+    assert np.isnan(diameters_near(arteries, "RCA", lesion.point(21), 2)).all()
