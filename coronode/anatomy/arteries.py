@@ -25,7 +25,7 @@ from coronode.core.lumen import LumenMap
 from coronode.core.refusal import Refusal
 from coronode.core.segments import Structure
 
-LIKELY_COURSE = 0.4
+LIKELY_COURSE = 0.3
 POOL_MM = 9.0  # No artery fills a cube this wide.
 MAX_MASK_ML = 100.0  # Coronary arteries hold under 10 mL.
 
@@ -43,7 +43,7 @@ def find_arteries(
     """Keep what leads back to an ostium, and name and measure it. Stents are looked for in `ct`."""
     clues = Clues.gather(lumen_map, heart, ct)
     traced = _trace(lumen_map, clues)
-    return _arteries(traced, label_lumen(lumen_map.lumen, clues.lumen, traced.vessels, output_grid))
+    return _arteries(traced, label_lumen(lumen_map.lumen, clues, traced.vessels, output_grid))
 
 
 def name_mask(mask: Volume, heart: Volume | None = None) -> Arteries:

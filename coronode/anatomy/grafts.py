@@ -28,7 +28,7 @@ MIN_FOOT_CLIMB_MM = 15.0
 MIN_FOOT_FROM_OSTIUM_MM = 45.0
 MIN_FOOT_SHARE = 0.55  # of the aorta's HU
 MIN_FOOT_LIFT_MM = 6.0
-FOOT_TO_VENTRICLES_MM = 14.0
+FOOT_TO_VENTRICLES_MM = 18.0
 VENTRICLES = (Structure.MYOCARDIUM, Structure.RV)
 
 AORTIC_GRAFT = QualityNote(
@@ -79,6 +79,7 @@ def _could_be_graft(tree: Tree, nodes: Nodes) -> bool:
 
 def _lifts_off_the_front(tree: Tree, nodes: Nodes, clues: Clues) -> bool:
     """The foot of a graft to the LAD, whose upper part the network takes for a lung vessel. A vein would be dim."""
+    nodes = nodes[tree.gap_steps_mm[nodes] == 0]
     if not (len(nodes) and clues.chambers and clues.ct):
         return False
     points = tree.points[nodes]

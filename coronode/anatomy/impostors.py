@@ -18,6 +18,8 @@ from coronode.core.geometry import Floats
 MAX_DISTANCE_TO_HEART_MM = 14.0
 MAX_DEPTH_IN_CAVITY_MM = 2.0  # The chambers' outlines may be this far off.
 MAX_APICAL_FAT_MM = 9.0
+MAX_LATERAL_FAT_MM = 6.0
+LONG_GAPS_MM = 12.0
 GROOVE_LEEWAY_MM = 4.0  # In a groove the fat is deeper and the outlines are less sure.
 MAX_RETREAT_MM = 25.0  # An LAD that wraps the apex comes back about this far.
 MAX_WALL_RETREAT_MM = 10.0  # on a ventricle's wall, away from the apex
@@ -45,7 +47,8 @@ IN_GROOVE_SHARE = 0.3  # A main artery is expected there, so a gap counts less.
 def pruned(tree: Tree, clues: Clues) -> Tree:
     is_open = clues.lumen(tree.points) >= OPEN_LUMEN
     doubt = 1 - np.minimum(clues.support(tree.points), 2 * clues.course(tree.points))
-    is_past_a_gap = tree.sum_from_root(~is_open * tree.steps_mm) >= MIN_GAP_MM
+    gaps_mm = tree.sum_from_root(~is_open * tree.steps_mm)
+    is_past_a_gap = gaps_mm >= MIN_GAP_MM
     unlikely = _retreat_mm(tree, norm(tree.points - tree.points[tree.roots].mean(axis=0))) > MAX_RETREAT_MM
     in_groove = np.ones(len(tree), bool)
     if clues.frame and clues.chambers:
@@ -56,7 +59,7 @@ def pruned(tree: Tree, clues: Clues) -> Tree:
         from_heart_mm = clues.chambers.distance_mm(tree.points, *HEART)
         unlikely |= from_heart_mm > MAX_DISTANCE_TO_HEART_MM + leeway_mm
         unlikely |= _climbs_the_front(placed, is_past_a_gap)
-        unlikely |= _jumped_off_the_heart(placed, is_past_a_gap, from_heart_mm)
+        unlikely |= _jumped_off_the_heart(placed, gaps_mm, from_heart_mm)
         unlikely |= -clues.chambers.distance_mm(tree.points, *CAVITIES) > MAX_DEPTH_IN_CAVITY_MM + leeway_mm
         unlikely |= (
             _is_vein(placed, is_open, is_past_a_gap, clues) | _came_round_the_apex(placed) | _turned_back(placed)
@@ -86,10 +89,12 @@ def _climbs_the_front(placed: Placed, is_past_a_gap: Flags) -> Flags:
     return tree.sum_from_root((climbs & (retreat_mm > MAX_WALL_RETREAT_MM)).astype(float)) > 0
 
 
-def _jumped_off_the_heart(placed: Placed, is_past_a_gap: Flags, from_heart_mm: Floats) -> Flags:
-    """Near the apex the fat is thin, and the internal thoracic arteries lie just beyond it."""
+def _jumped_off_the_heart(placed: Placed, gaps_mm: Floats, from_heart_mm: Floats) -> Flags:
+    """Near the apex the fat is thin, and on the lateral wall too. Thoracic and lung vessels lie just beyond it."""
     tree = placed.tree
-    is_off = is_past_a_gap & (placed.apical_mm > WALL_MM[1] / 2) & (from_heart_mm > MAX_APICAL_FAT_MM)
+    is_off = (gaps_mm >= MIN_GAP_MM) & (placed.apical_mm > WALL_MM[1] / 2) & (from_heart_mm > MAX_APICAL_FAT_MM)
+    on_lateral_wall = (placed.apical_mm > WALL_MM[0]) & (placed.lateral_mm > 2 * GROOVE_MM)
+    is_off |= (gaps_mm >= LONG_GAPS_MM) & on_lateral_wall & (from_heart_mm > MAX_LATERAL_FAT_MM)
     return tree.sum_from_root(is_off * tree.steps_mm) >= MIN_GAP_MM
 
 

@@ -6,15 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from coronode.anatomy.field import Field
+from coronode.anatomy.clues import Clues
+from coronode.anatomy.field import interpolate
 from coronode.anatomy.sections import OPEN_LUMEN
-from coronode.anatomy.vessels import Vessel
+from coronode.anatomy.vessels import LIKELY_OBSTRUCTION, Vessel
 from coronode.core.geometry import Grid, Points, SparseVolume
 from coronode.core.segments import Segment
 
 NEAREST = 6
 REACH_RADII = 1.5
 REACH_MM = 1.0
+SURE_LUMEN = 0.7
+CONTRAST_SHARE = 0.35  # of the aorta's HU
 
 
 def segments_at(points: Points, vessels: list[Vessel], reach_mm: float = REACH_MM) -> NDArray[np.uint8]:
@@ -37,14 +40,23 @@ def label_mask(mask: SparseVolume, vessels: list[Vessel]) -> SparseVolume:
     return SparseVolume(mask.indices, np.where(segments > 0, segments, Segment.OTHER).astype(np.uint8), mask.grid)
 
 
-def label_lumen(sparse: SparseVolume, lumen: Field, vessels: list[Vessel], grid: Grid) -> SparseVolume:
+def label_lumen(sparse: SparseVolume, clues: Clues, vessels: list[Vessel], grid: Grid) -> SparseVolume:
     """The voxels of another grid that are at least half lumen and belong to a vessel."""
     seeds = sparse.grid.to_patient(sparse.indices[sparse.values >= OPEN_LUMEN])
     seeds = seeds[segments_at(seeds, vessels) > 0]
     indices = _voxels_near(seeds, sparse.grid.spacing.max(), grid)
-    indices = indices[lumen(grid.to_patient(indices)) >= OPEN_LUMEN]
+    indices = indices[clues.lumen(grid.to_patient(indices)) >= OPEN_LUMEN]
+    indices = indices[~_is_guessed(grid.to_patient(indices), clues)]
     segments = segments_at(grid.to_patient(indices), vessels)
     return SparseVolume(indices[segments > 0], segments[segments > 0], grid)
+
+
+def _is_guessed(points: Points, clues: Clues) -> NDArray[np.bool_]:
+    """An obstruction may be an occlusion, so lumen is drawn in one only where network and CT both show it."""
+    if not (clues.obstruction and clues.ct):
+        return np.zeros(len(points), bool)
+    is_shown = (clues.lumen(points) >= SURE_LUMEN) & (interpolate(clues.ct, points) >= CONTRAST_SHARE * clues.blood_hu)
+    return (clues.obstruction(points) >= LIKELY_OBSTRUCTION) & ~is_shown
 
 
 def _voxels_near(points: Points, reach_mm: float, grid: Grid) -> NDArray[np.intp]:

@@ -23,6 +23,7 @@ MIN_AORTIC_SUPPORT = -0.2
 OWN_OSTIUM_COST_MM = 15.0  # A branch that has come off its parent near the root goes back to its parent.
 ROOT_HEIGHTS_MM = (-5.0, 34.0)  # above the valve; a vessel that leaves higher up is a graft
 MIN_OSTIUM_CALIBRE_MM = 1.2
+THIN_SHARE = 0.55  # of the widest lumen that touches the root
 MIN_SECOND_OSTIUM_MM = 1.6  # Thinner, it is a branch that brushes the aorta.
 DISTINCT_OSTIA_MM = 18.0  # in one piece
 MIN_BRIDGED_PIECE_MM = 8.0
@@ -51,9 +52,10 @@ def _contacts(piece: Piece, chambers: Chambers) -> Points:
     touching = (gaps <= AORTIC_EDGE_MM) & at_root(outline.points, chambers)
     if piece.length_mm < MIN_PIECE_MM or not touching.any():
         return np.empty((0, 3))
-    open_ends = np.flatnonzero(touching[ends.nodes] & (ends.calibres_mm >= MIN_OSTIUM_CALIBRE_MM))
-    if not len(open_ends):  # A left main too short to have an end of its own.
-        return np.asarray(outline.points[[np.where(touching, gaps, np.inf).argmin()]])
+    thin_mm = THIN_SHARE * 2 * outline.radii[touching].max()  # A conus or nodal branch also ends beside the aorta.
+    open_ends = np.flatnonzero(touching[ends.nodes] & (ends.calibres_mm >= max(thin_mm, MIN_OSTIUM_CALIBRE_MM)))
+    if not len(open_ends):  # It forks at once, and so has no end of its own.
+        return np.asarray(outline.points[[np.where(touching & (2 * outline.radii >= thin_mm), gaps, np.inf).argmin()]])
     outward = unit(ends.points + 3 * ends.inward - chambers.nearest_on(Structure.AORTA, ends.points))
     evidence = ends.calibres_mm + (outward * ends.inward).sum(axis=1) - gaps[ends.nodes] / AORTIC_EDGE_MM
     best, *others = open_ends[np.argsort(-evidence[open_ends])]

@@ -144,3 +144,10 @@ def test_a_stretch_that_the_network_marks_as_obstructed_is_not_assessable(chambe
     arteries = find_arteries(marked, plain.lumen.grid, chambers)
     assert [one.segment for one in arteries.findings if one.status is Status.PARTLY_ASSESSABLE] == [Segment.P_RCA]
     assert np.isnan(diameters_near(arteries, "RCA", lesion.point(21), 2)).all()
+
+
+def test_a_thin_branch_that_ends_beside_the_aorta_is_not_the_ostium(chambers):
+    rca = right_dominant()["RCA"]
+    nodal = tube(0.65, 0.65, sketch.RCA_COURSE[0], (-22, 34, -11), (-20, 36, -19), (-13, 37, -25))
+    arteries = found_in(right_dominant() | {"nodal": nodal}, chambers)
+    assert np.linalg.norm(centerline(arteries, "RCA").points[0] - rca.points[0]) < 3
