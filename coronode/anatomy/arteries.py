@@ -25,7 +25,7 @@ from coronode.core.lumen import LumenMap
 from coronode.core.refusal import Refusal
 from coronode.core.segments import Structure
 
-LIKELY_COURSE = 0.3
+LIKELY_COURSE = 0.4
 POOL_MM = 9.0  # No artery fills a cube this wide.
 MAX_MASK_ML = 100.0  # Coronary arteries hold under 10 mL.
 

@@ -9,15 +9,15 @@ from scipy.spatial import KDTree
 from coronode.anatomy.clues import Clues
 from coronode.anatomy.field import interpolate
 from coronode.anatomy.sections import OPEN_LUMEN
-from coronode.anatomy.vessels import LIKELY_OBSTRUCTION, Vessel
+from coronode.anatomy.vessels import Vessel
 from coronode.core.geometry import Grid, Points, SparseVolume
 from coronode.core.segments import Segment
 
 NEAREST = 6
 REACH_RADII = 1.5
 REACH_MM = 1.0
-SURE_LUMEN = 0.7
-CONTRAST_SHARE = 0.35  # of the aorta's HU
+GAP_RADIUS_MM = 2.0
+CONTRAST_SHARE = 0.3  # of the aorta's HU
 
 
 def segments_at(points: Points, vessels: list[Vessel], reach_mm: float = REACH_MM) -> NDArray[np.uint8]:
@@ -46,17 +46,18 @@ def label_lumen(sparse: SparseVolume, clues: Clues, vessels: list[Vessel], grid:
     seeds = seeds[segments_at(seeds, vessels) > 0]
     indices = _voxels_near(seeds, sparse.grid.spacing.max(), grid)
     indices = indices[clues.lumen(grid.to_patient(indices)) >= OPEN_LUMEN]
-    indices = indices[~_is_guessed(grid.to_patient(indices), clues)]
+    indices = indices[~_is_guessed(grid.to_patient(indices), vessels, clues)]
     segments = segments_at(grid.to_patient(indices), vessels)
     return SparseVolume(indices[segments > 0], segments[segments > 0], grid)
 
 
-def _is_guessed(points: Points, clues: Clues) -> NDArray[np.bool_]:
-    """An obstruction may be an occlusion, so lumen is drawn in one only where network and CT both show it."""
-    if not (clues.obstruction and clues.ct):
+def _is_guessed(points: Points, vessels: list[Vessel], clues: Clues) -> NDArray[np.bool_]:
+    """A joined stretch may be an occlusion, so lumen is drawn in one only where the CT shows contrast."""
+    joined = np.vstack([np.empty((0, 3)), *(vessel.points[vessel.is_joined] for vessel in vessels)])
+    if not (clues.ct and len(joined) and len(points)):
         return np.zeros(len(points), bool)
-    is_shown = (clues.lumen(points) >= SURE_LUMEN) & (interpolate(clues.ct, points) >= CONTRAST_SHARE * clues.blood_hu)
-    return (clues.obstruction(points) >= LIKELY_OBSTRUCTION) & ~is_shown
+    is_in_gap = np.isfinite(KDTree(joined).query(points, distance_upper_bound=GAP_RADIUS_MM)[0])
+    return np.asarray(is_in_gap & (interpolate(clues.ct, points) < CONTRAST_SHARE * clues.blood_hu))
 
 
 def _voxels_near(points: Points, reach_mm: float, grid: Grid) -> NDArray[np.intp]:

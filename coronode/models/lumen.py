@@ -16,7 +16,7 @@ REACH_FROM_HEART_MM = 16
 REACH_IN_RIGHT_GROOVE_MM = 24  # The fat is deepest there.
 SEARCH_STEP = 4  # heart voxels
 BELIEF_CELL = 3  # voxels; a lumen voxel looks for its axis in its own cell and those around it
-FIRM_BELIEF = 0.3
+FIRM_BELIEF = 0.5
 FAINTEST_LOGIT = -3.5  # a chance of 3%
 
 
