@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from coronode.anatomy.clues import Clues
 from coronode.anatomy.field import interpolate
-from coronode.anatomy.sections import OPEN_LUMEN
+from coronode.anatomy.sections import OPEN_LUMEN, calcified
 from coronode.anatomy.vessels import Vessel
 from coronode.core.geometry import Grid, Points, SparseVolume
 from coronode.core.segments import Segment
@@ -52,12 +52,15 @@ def label_lumen(sparse: SparseVolume, clues: Clues, vessels: list[Vessel], grid:
 
 
 def _is_guessed(points: Points, vessels: list[Vessel], clues: Clues) -> NDArray[np.bool_]:
-    """A joined stretch may be an occlusion, so lumen is drawn in one only where the CT shows contrast."""
-    joined = np.vstack([np.empty((0, 3)), *(vessel.points[vessel.is_joined] for vessel in vessels)])
-    if not (clues.ct and len(joined) and len(points)):
+    """A joined stretch may be an occlusion. Lumen is drawn in one only where the CT shows contrast, and no calcium."""
+    gapped = [vessel for vessel in vessels if vessel.is_joined.any()]
+    if not (clues.ct and gapped and len(points)):
         return np.zeros(len(points), bool)
-    is_in_gap = np.isfinite(KDTree(joined).query(points, distance_upper_bound=GAP_RADIUS_MM)[0])
-    return np.asarray(is_in_gap & (interpolate(clues.ct, points) < CONTRAST_SHARE * clues.blood_hu))
+    sections = np.vstack([vessel.points[vessel.is_joined] for vessel in gapped])
+    is_calcified = np.concatenate([calcified(v.points, clues.ct, clues.blood_hu)[v.is_joined] for v in gapped])
+    distances, nearest = KDTree(sections).query(points)
+    is_dim = interpolate(clues.ct, points) < CONTRAST_SHARE * clues.blood_hu
+    return np.asarray((distances <= GAP_RADIUS_MM) & (is_dim | is_calcified[nearest]))
 
 
 def _voxels_near(points: Points, reach_mm: float, grid: Grid) -> NDArray[np.intp]:

@@ -87,12 +87,14 @@ def unresolved(points: Points, diameters_mm: Floats, ct: Volume, blood_hu: float
     steady_hu, healthy_hu = ndimage.gaussian_filter1d(hu, 1), _on_both_flanks(np.minimum(hu, blood_hu))
     is_dim = steady_hu < DIM_SHARE * healthy_hu
     is_dense = (steady_hu > blood_hu) & (DIM_SHARE * steady_hu > healthy_hu)
-    wall = points[:, None, None] + rays(tangents(points))[:, :, None] * STENT_RADII_MM[:3, None]
-    is_calcified = ndimage.binary_dilation(
-        interpolate(ct, wall).max(axis=(1, 2)) > CALCIUM_SHARE * blood_hu, iterations=2
-    )
-    is_doubtful = is_dim | is_dense | (is_calcified & (diameters_mm < NARROWED_SHARE * healthy_mm))
+    is_doubtful = is_dim | is_dense | (calcified(points, ct, blood_hu) & (diameters_mm < NARROWED_SHARE * healthy_mm))
     return np.asarray(is_doubtful & (healthy_mm >= MIN_FLANK_DIAMETER_MM))
+
+
+def calcified(points: Points, ct: Volume, blood_hu: float) -> Flags:
+    wall = points[:, None, None] + rays(tangents(points))[:, :, None] * STENT_RADII_MM[:3, None]
+    is_dense = interpolate(ct, wall).max(axis=(1, 2)) > CALCIUM_SHARE * blood_hu
+    return np.asarray(ndimage.binary_dilation(is_dense, iterations=2))
 
 
 def _on_both_flanks(values: Floats) -> Floats:
