@@ -36,7 +36,7 @@ def learner_for(options):
 def one_vessel(preset):
     lumen = torch.zeros(preset.crop)
     lumen[:, 6:10, 6:10] = 1
-    return repeat((preset.plan.channels(500 * lumen - 100, 400), torch.stack([lumen, lumen])))
+    return repeat((preset.plan.channels(500 * lumen - 100, 400), torch.stack([lumen, lumen, 0 * lumen])))
 
 
 def test_the_preset_is_table_2():
