@@ -86,7 +86,7 @@ def _climbs_the_front(placed: Placed, is_past_a_gap: Flags) -> Flags:
     tree = placed.tree
     retreat_mm = _retreat_mm(tree, placed.along_mm)
     climbs = is_past_a_gap & (placed.height_mm > 0) & (placed.apical_mm > WALL_MM[1] / 2)
-    return tree.sum_from_root((climbs & (retreat_mm > MAX_WALL_RETREAT_MM)).astype(float)) > 0
+    return tree.at_or_beyond(climbs & (retreat_mm > MAX_WALL_RETREAT_MM))
 
 
 def _jumped_off_the_heart(placed: Placed, gaps_mm: Floats, from_heart_mm: Floats) -> Flags:
@@ -103,7 +103,7 @@ def _turned_back(placed: Placed) -> Flags:
     tree = placed.tree
     farthest_mm = tree.max_from_root(np.where(tree.from_root_mm > PROXIMAL_MM, placed.apical_mm, -np.inf))
     on_the_wall = (farthest_mm > WALL_MM[0]) & (farthest_mm < WALL_MM[1]) & (placed.degrees > 0)
-    return tree.sum_from_root((on_the_wall & (farthest_mm - placed.apical_mm > MAX_WALL_RETREAT_MM)).astype(float)) > 0
+    return tree.at_or_beyond(on_the_wall & (farthest_mm - placed.apical_mm > MAX_WALL_RETREAT_MM))
 
 
 def _is_vein(placed: Placed, is_open: Flags, is_past_a_gap: Flags, clues: Clues) -> Flags:

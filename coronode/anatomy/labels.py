@@ -46,9 +46,10 @@ def label_lumen(sparse: SparseVolume, clues: Clues, vessels: list[Vessel], grid:
     seeds = seeds[segments_at(seeds, vessels) > 0]
     indices = _voxels_near(seeds, sparse.grid.spacing.max(), grid)
     indices = indices[clues.lumen(grid.to_patient(indices)) >= OPEN_LUMEN]
-    indices = indices[~_is_guessed(grid.to_patient(indices), vessels, clues)]
-    segments = segments_at(grid.to_patient(indices), vessels)
-    return SparseVolume(indices[segments > 0], segments[segments > 0], grid)
+    points = grid.to_patient(indices)
+    segments = segments_at(points, vessels)
+    kept = (segments > 0) & ~_is_guessed(points, vessels, clues)
+    return SparseVolume(indices[kept], segments[kept], grid)
 
 
 def _is_guessed(points: Points, vessels: list[Vessel], clues: Clues) -> NDArray[np.bool_]:

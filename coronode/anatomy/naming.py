@@ -109,7 +109,7 @@ def _name(placed: Placed, trunks: Trunks, pda: Nodes, ramus_within_mm: float = R
     _name_circumflex(placed, segments, cx)
     # What starts at the root and is none of the three is a vein or an artefact more often than a conus branch.
     is_root = np.isin(np.arange(len(segments)), [trunk[0] for trunk in trunks if len(trunk)])
-    segments[(segments == 0) & (placed.tree.sum_from_root(is_root.astype(float)) > 0)] = Segment.OTHER
+    segments[(segments == 0) & placed.tree.at_or_beyond(is_root)] = Segment.OTHER
     return Naming(placed, trunks, segments)
 
 
@@ -134,12 +134,10 @@ def _name_pda(placed: Placed, segments: NDArray[np.uint8], trunk: Nodes, pda: No
     start = shared_nodes(trunk, pda)
     turn = max(_turn_to_apex(placed, pda), np.searchsorted(placed.tree.from_root_mm[pda], USUAL_PROXIMAL_MM).item())
     earned = np.cumsum(pda_rewards(placed)[pda])
-    if (
-        start < len(trunk) and earned[start - 1] > MOST_OF_THE_DESCENT * earned[-1]
-    ):  # Only a twig is left of it beyond the fork.
-        start = min(start, turn, int((earned > (1 - MOST_OF_THE_DESCENT) * earned[-1]).argmax()))
-        trunk = trunk[:start]
-    elif len(trunk) - start < MIN_PLB_MM or start - turn > MAX_SHARED_DESCENT_MM:
+    ends_in_a_twig = start < len(trunk) and earned[start - 1] > MOST_OF_THE_DESCENT * earned[-1]
+    if ends_in_a_twig:
+        turn = min(turn, int((earned > (1 - MOST_OF_THE_DESCENT) * earned[-1]).argmax()))
+    if ends_in_a_twig or len(trunk) - start < MIN_PLB_MM or start - turn > MAX_SHARED_DESCENT_MM:
         start = min(start, turn)
         trunk = trunk[:start]
     segments[pda[start:]] = name

@@ -47,7 +47,7 @@ class Tree:
 
     def without(self, unwanted: Flags) -> "Tree":
         """Everything beyond an unwanted node goes too."""
-        kept = self.sum_from_root(unwanted.astype(float)) == 0
+        kept = ~self.at_or_beyond(unwanted)
         renumbered = np.r_[np.cumsum(kept) - 1, NO_PARENT]
         return Tree(self.points[kept], self.radii[kept], renumbered[self.parents[kept]])
 
@@ -94,6 +94,9 @@ class Tree:
         for node, parent in enumerate(self.parents.tolist()):
             totals[node] += totals[parent]
         return np.array(totals[:-1])
+
+    def at_or_beyond(self, marked: Flags) -> Flags:
+        return self.sum_from_root(marked.astype(float)) > 0
 
     def max_from_root(self, values: Floats) -> Floats:
         peaks = [*values.tolist(), -np.inf]

@@ -100,12 +100,12 @@ def _measure(name: str, nodes: Nodes, naming: Naming, clues: Clues) -> Vessel:
         diameters = _with_whole_mouth(points, diameters, clues)
     is_tip = np.zeros(len(points), bool) if goes_on else _tapering_tip(diameters)
     in_stent = stented(points, clues.ct, clues.blood_hu) if clues.ct else np.zeros(len(points), bool)
-    is_joined = _gaps(is_open, diameters, goes_on) & ~in_stent
+    is_joined = _gaps(is_open, diameters, goes_on)
     if clues.ct:
-        is_joined |= unresolved(points, diameters, clues.ct, clues.blood_hu) & ~in_stent
+        is_joined |= unresolved(points, diameters, clues.ct, clues.blood_hu)
     if clues.obstruction:
-        is_joined |= (clues.obstruction(points) >= LIKELY_OBSTRUCTION) & ~in_stent
-    return Vessel(name, points, segments, diameters, is_own, is_open, in_stent, is_joined, is_tip)
+        is_joined |= clues.obstruction(points) >= LIKELY_OBSTRUCTION
+    return Vessel(name, points, segments, diameters, is_own, is_open, in_stent, is_joined & ~in_stent, is_tip)
 
 
 def _with_whole_mouth(points: Points, diameters: Floats, clues: Clues) -> Floats:
