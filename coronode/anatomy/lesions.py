@@ -1,7 +1,7 @@
 """From the reading of a vessel to what a radiologist is told: lesions, stents, and what cannot be read."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -69,7 +69,10 @@ class Verdict:
 
         Where the line is a guess, the lack of a lumen on it is no evidence of disease.
         """
-        is_reported = _is_wide_enough(reading, is_guessed)
+        # A guessed line passes twigs and streaks, which the reader takes for a small vessel.
+        is_twig = is_guessed & (reading.healthy_diameters_mm < SMALLEST_REPORTED_MM)
+        reading = replace(reading, vessel=reading.vessel * ~is_twig)
+        is_reported = _is_wide_enough(reading)
         is_stented = lasting(_bridged(reading.stent >= POSSIBLE_STENT, SHORTEST_READABLE_MM), SHORTEST_STENT_MM)
         causes = _causes(reading, is_reported, is_stented, is_guessed, is_named)
         is_readable = ~causes.astype(bool)
@@ -100,14 +103,9 @@ def _bridged(flags: Flags, gap_mm: float) -> Flags:
     return np.asarray(between & ~lasting(~flags, gap_mm))
 
 
-def _is_on_the_vessel(reading: Reading, is_guessed: Flags) -> Flags:
-    """A guessed line passes twigs and streaks, which the reader takes for a small vessel."""
-    return (reading.vessel >= LIKELY) & ~(is_guessed & (reading.healthy_diameters_mm < SMALLEST_REPORTED_MM))
-
-
-def _is_wide_enough(reading: Reading, is_guessed: Flags) -> Flags:
+def _is_wide_enough(reading: Reading) -> Flags:
     """Where the vessel is lost, its size is taken from either side. Past its tip it has none."""
-    seen = np.flatnonzero(_is_on_the_vessel(reading, is_guessed))
+    seen = np.flatnonzero(reading.vessel >= LIKELY)
     if not len(seen):
         return np.zeros(len(reading.vessel), bool)
     healthy = np.interp(np.arange(len(reading.vessel)), seen, reading.healthy_diameters_mm[seen], right=0)
@@ -119,7 +117,6 @@ def _causes(reading: Reading, is_reported: Flags, is_stented: Flags, is_guessed:
     is_spoilt = np.any([chances[cause] >= least for cause, least in SPOILING.items()], axis=0)
     is_ungradable = reading.narrowing_errors >= UNGRADABLE_ERROR
     is_spoilt |= (reading.blooming >= LIKELY) & is_ungradable
-    is_spoilt |= is_guessed & ~_is_on_the_vessel(reading, is_guessed) & (reading.aorta < LIKELY)
     is_spoilt |= is_stented  # The reader would miss a restenosis.
     is_spoilt = lasting(is_spoilt | (reading.vessel + reading.aorta < LIKELY), SHORTEST_SPOILT_MM)
     # A narrowing in doubt is neither told as a stenosis nor passed as normal.

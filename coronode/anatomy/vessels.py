@@ -1,7 +1,7 @@
 """Each vessel's smooth centerline and its lumen, section by section: read in the CT, or else measured in a mask."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from coronode.anatomy.field import Field
-from coronode.anatomy.lesions import LIKELY, Verdict, runs
+from coronode.anatomy.lesions import LEAST_SOFT_STENOSIS, LIKELY, Verdict, runs
 from coronode.anatomy.naming import Naming
 from coronode.anatomy.sections import OPEN_LUMEN, STEP_MM, cut, lasting
 from coronode.anatomy.tree import HEADING_NODES, MIN_OPEN_RADIUS_MM, NO_PARENT, Flags, Nodes, Tree
@@ -30,6 +30,7 @@ CUT_END_MM = 1.0  # A section this close to where a mask was cut off is partly o
 FINEST_VESSEL_MM = 1.3
 LONG_GAP_MM = 4.0
 SHORTEST_GUESS_MM = 8.0  # A line does not stray far in a shorter gap, which may be a tight stenosis.
+FORK_MM = 5.0
 LEFT_STEM_MM = 15.0
 TIP_MM = 15.0
 TIP_SHARE = 0.85
@@ -155,6 +156,7 @@ def _read(course: _Course, parent: str | None, line: Floats, reading: Reading, n
     points, segments = line[kept, :3], _segments(naming, course, places[kept])
     is_own = np.zeros(len(line), bool)
     is_own[kept] = _own(course, tree, points, segments)
+    reading = _without_steps_at_forks(reading, line[:, :3], tree)
     radii = np.interp(places, np.arange(len(course.path)), tree.radii[course.path])
     is_guessed = lasting(radii < MIN_OPEN_RADIUS_MM, SHORTEST_GUESS_MM)
     verdict = Verdict.of(reading, is_own, is_guessed, segments[-1] != Segment.OTHER).within(kept)
@@ -167,6 +169,13 @@ def _read(course: _Course, parent: str | None, line: Floats, reading: Reading, n
     is_tip = _tapering_tip(reading.healthy_diameters_mm) & (not goes_on)
     flags = is_own[kept], is_open, is_joined, is_unreadable, is_there & ~is_unreadable, is_tip
     return Vessel(course.name, parent, points, segments, diameters, reading.outlines, *flags, goes_on, reading, verdict)
+
+
+def _without_steps_at_forks(reading: Reading, points: Points, tree: Tree) -> Reading:
+    """Where branches part slowly, a line jogs from their common lumen into one. A narrowing there stays in doubt."""
+    forks = tree.points[[node for node, children in enumerate(tree.children) if len(children) > 1]]
+    is_at_a_fork = (norm(points[:, None] - forks) <= FORK_MM).any(axis=1)
+    return replace(reading, step=reading.step * ~(is_at_a_fork & (reading.narrowings < LEAST_SOFT_STENOSIS)))
 
 
 def _mouth(reading: Reading, root: int) -> int:

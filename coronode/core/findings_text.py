@@ -5,6 +5,7 @@ what the software lost.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple, TypeVar
 
 from coronode.core.analysis import (
@@ -44,6 +45,7 @@ from coronode.core.wording import (
 )
 
 AT_THE_END_MM = 3  # An occlusion this near to a blunt end is that end.
+MOST_STRETCHES_LISTED = 2  # of one vessel
 
 # Each paragraph's heading, and its vessels: first the main one, then its branches.
 _PARAGRAPHS = {
@@ -248,15 +250,22 @@ def _marks(heading: str | None, analysis: Analysis) -> Iterator[str]:
     yield from (lesion_sentence(numbers[lesion], lesion, analysis) for lesion in own(numbers))
     for stent in own(arteries.stents):
         yield f"Stent in {place_words(stent.segment)} ({where(stent)})"
-    alike: dict[tuple[Segment, Cause], list[Stretch]] = {}
-    for stretch in own(_unreadable(arteries)):
-        alike.setdefault((stretch.segment, stretch.cause), []).append(stretch)
-    extents = [
-        f"{length_words(*parts)} of {place_words(segment)} ({CAUSES[cause]}, {_and(list(map(where, parts)))})"
-        for (segment, cause), parts in alike.items()
-    ]
-    if extents:
+    if extents := [
+        extent
+        for _, stretches in groupby(own(_unreadable(arteries)), lambda each: SEGMENTS[each.segment].vessel)
+        for extent in _extents(list(stretches), analysis)
+    ]:
         yield f"Not assessable: {', '.join(extents)}"
+
+
+def _extents(stretches: list[Unreadable], analysis: Analysis) -> Iterator[str]:
+    """Of one vessel. Many stretches are summed up, since the coded items list each."""
+    for parts in [stretches] if len(stretches) > MOST_STRETCHES_LISTED else ([each] for each in stretches):
+        first, *others = dict.fromkeys(each.segment for each in parts)
+        places = f"the {segment_words(first).split()[-1]}" if others else place_words(first)  # the vessel as a whole
+        causes = _and(list(dict.fromkeys(CAUSES[each.cause] for each in parts)))
+        where = slice_words(parts[0].point, analysis, parts[-1].point)
+        yield f"{length_words(*parts)} of {places} ({causes}, {where})"
 
 
 def _unreadable(arteries: Arteries) -> list[Unreadable]:
@@ -320,7 +329,3 @@ def _sentences(parts: Iterable[object]) -> str:
 
 def _and(words: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

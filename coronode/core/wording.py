@@ -89,10 +89,14 @@ def image_number(point: Point, analysis: Analysis) -> int | None:
     return numbers[analysis.arteries.slice_of(point)] if numbers else None
 
 
-def slice_words(point: Point, analysis: Analysis) -> str:
-    """Without an image's number, the slice as `report.json` counts it."""
-    number = image_number(point, analysis)
-    return f"slice {analysis.arteries.slice_of(point)}" if number is None else f"image {number}"
+def slice_words(point: Point, analysis: Analysis, last: Point | None = None) -> str:
+    """Of a point, or from it to the `last`. Without an image's number, the slice as `report.json` counts it."""
+    noun = "slice" if image_number(point, analysis) is None else "image"
+    ends = (point, point if last is None else last)
+    numbers = dict.fromkeys(
+        analysis.arteries.slice_of(x) if noun == "slice" else image_number(x, analysis) for x in ends
+    )
+    return f"{noun}{'s' * (len(numbers) > 1)} {' to '.join(map(str, numbers))}"
 
 
 def segment_words(segment: Segment) -> str:

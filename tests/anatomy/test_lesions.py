@@ -183,6 +183,13 @@ def test_a_jog_in_a_small_vessel_is_not_blamed_on_a_step(told):
     assert [one.cause for one in arteries.unreadable] == [Cause.TOO_SMALL]
 
 
+@pytest.mark.parametrize(("narrowing", "causes"), [(0, set()), (0.6, {Cause.STEP})])
+def test_a_jog_at_a_fork_is_no_step_but_makes_no_stenosis_either(narrowing, causes, told):
+    arteries = told((TUBES["R-PDA"].points[0], 2, {"step": 0.9, "narrowings": narrowing}))
+    assert not arteries.lesions
+    assert {one.cause for one in arteries.unreadable if one.vessel == "RCA"} == causes
+
+
 def test_a_bridged_gap_is_not_passed_as_a_thin_healthy_vessel(chambers):
     maps = sketch.lumen_map(TUBES | {"RCA": RCA.broken(48, 62)})
     arteries = arteries_in(maps, chambers, read=scripted((RCA.point(55), 5, {"healthy_diameters_mm": 1})))

@@ -5,10 +5,21 @@ from dataclasses import replace
 
 import pytest
 
-from coronode.core.analysis import Concern, Ending, Lesion, Plaque, QualityNote, Sinus, Source, Status
+from coronode.core.analysis import (
+    Cause,
+    Concern,
+    Ending,
+    Lesion,
+    Plaque,
+    QualityNote,
+    Sinus,
+    Source,
+    Status,
+    Unreadable,
+)
 from coronode.core.findings_text import findings_text, paragraphs
 from coronode.core.segments import Segment
-from coronode.core.wording import lesion_words
+from coronode.core.wording import image_number, lesion_words
 from tests import drawn_heart
 
 SOURCE = Source("1.2", 5, "Doe^Jane", "75%", (), 100, 62, 0.625, tuple(range(167, 100, -1)))
@@ -66,6 +77,21 @@ def test_a_scan_without_disease_is_short_and_is_never_called_normal(clean):
     assert len(text.split()) < 130
     assert "does not exclude disease" in text
     assert not re.search("normal|free|patent|no stenosis|CAD-RADS|occlu|diameter|Jane", text, re.IGNORECASE)
+
+
+def test_many_unreadable_stretches_of_a_vessel_are_summed_up(clean):
+    rca = next(line for line in clean.arteries.centerlines if line.vessel == "RCA")
+    spans = (2, 6, Cause.STEP), (10, 20, Cause.MOTION), (40, 50, Cause.MOTION)
+    stretches = [Unreadable(*drawn_heart.stretch_of(rca, start, end), cause) for start, end, cause in spans]
+    first, second, last = (image_number(each.point, clean) for each in stretches)
+
+    assert said(changed(clean, unreadable=stretches[:2]))["RCA"].startswith(
+        f"Not assessable: 4 mm of the proximal RCA (step artefact, image {first}), "
+        f"10 mm of the proximal RCA (motion, image {second})."
+    )
+    assert said(changed(clean, unreadable=stretches))["RCA"].startswith(
+        f"Not assessable: 24 mm of the RCA (step artefact and motion, images {first} to {last})."
+    )
 
 
 def test_a_mask_without_its_ct_claims_nothing_of_lesions_or_quality(clean):
