@@ -8,7 +8,7 @@ from coronode.anatomy.chambers import Chambers
 from coronode.anatomy.endings import with_endings
 from coronode.anatomy.field import Field
 from coronode.anatomy.findings import findings_of
-from coronode.anatomy.frame import Frame, Placed
+from coronode.anatomy.frame import HeartFrame, Placed
 from coronode.anatomy.given_names import naming_as_given
 from coronode.anatomy.grafts import without_grafts
 from coronode.anatomy.labels import draw_lumen, label_mask
@@ -39,7 +39,7 @@ def find_arteries(
     """Trace, name and read the arteries of a scan. Without a reader, sizes come from the map."""
     if (chambers := Chambers.from_labels(heart)) is None:
         raise Refusal("The scan does not show all four chambers, without which the arteries cannot be named.")
-    frame, lumen = Frame.from_chambers(chambers), Field(maps.lumen)
+    frame, lumen = HeartFrame.from_chambers(chambers), Field(maps.lumen)
     traced = trace_scan(Proposal.of(maps, lumen, frame, ct, blood.hu), judge, lumen, blood.noise_hu / blood.hu)
     tree, graft_notes = _coronaries(traced.tree, chambers)
     naming = name_tree(Placed(tree, frame)) if len(tree) else None
@@ -64,7 +64,7 @@ def name_mask(
     tree, graft_notes = _coronaries(tree, chambers)
     naming, vessels = None, []
     if len(tree):
-        placed = Placed(tree, Frame.from_chambers(chambers)) if chambers else place_by_shape(tree, ostia)
+        placed = Placed(tree, HeartFrame.from_chambers(chambers)) if chambers else place_by_shape(tree, ostia)
         naming = naming_as_given(placed, given) if given else name_tree(placed)
         vessels = measure_vessels(naming, read_lines or lumen)
     return _arteries(naming, vessels, given or label_mask(filled, vessels), read_lines, graft_notes, frozenset())
@@ -86,7 +86,7 @@ def _coronaries(tree: Tree, chambers: Chambers | None) -> tuple[Tree, list[Quali
     return without_grafts(without_rims(tree), chambers) if len(tree) else (tree, [])
 
 
-def _doubted(doubtful: Tree, frame: Frame) -> frozenset[Segment]:
+def _doubted(doubtful: Tree, frame: HeartFrame) -> frozenset[Segment]:
     """The segments that there would be if every doubtful branch were an artery."""
     tree, _ = _coronaries(doubtful, frame.chambers)
     if not len(tree):

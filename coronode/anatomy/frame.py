@@ -34,7 +34,7 @@ USUAL_AXIS_WEIGHT_MM = 25.0  # The usual axis counts as much as a ring of points
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class HeartFrame:
     centre: Point  # of the ring
     axis: Point  # to the apex
     up: Point  # away from the crux
@@ -112,7 +112,7 @@ class Placed:
     """A tree on a heart: each node's position in the frame."""
 
     tree: Tree
-    frame: Frame
+    frame: HeartFrame
 
     @cached_property
     def degrees(self) -> Floats:

@@ -18,7 +18,7 @@ from coronode.anatomy.branches import (
     without_twigs,
 )
 from coronode.anatomy.frame import RING_RADIUS_MM, Placed
-from coronode.anatomy.rewards import pda_rewards
+from coronode.anatomy.grooves import pda_progress
 from coronode.anatomy.tree import Nodes, Tree
 from coronode.anatomy.trunks import ABSENT, Trunks, likely_pdas, likely_trunks, shared_nodes
 from coronode.core.analysis import Dominance
@@ -140,7 +140,7 @@ def _name_pda(placed: Placed, segments: NDArray[np.uint8], trunk: Nodes, pda: No
     """Returns the trunk without the PDA, which may be the trunk's own end, turned towards the apex."""
     start = shared_nodes(trunk, pda)
     turn = max(_turn_to_apex(placed, pda), np.searchsorted(placed.tree.from_root_mm[pda], USUAL_PROXIMAL_MM).item())
-    earned = np.cumsum(pda_rewards(placed)[pda])
+    earned = np.cumsum(pda_progress(placed)[pda])
     ends_in_a_twig = start < len(trunk) and earned[start - 1] > MOST_OF_THE_DESCENT * earned[-1]
     if ends_in_a_twig:
         turn = min(turn, int((earned > (1 - MOST_OF_THE_DESCENT) * earned[-1]).argmax()))

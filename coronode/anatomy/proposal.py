@@ -9,7 +9,7 @@ import numpy as np
 from coronode.anatomy.chambers import AORTIC_EDGE_MM
 from coronode.anatomy.evidence import Profile, evidence_of
 from coronode.anatomy.field import Field, interpolate
-from coronode.anatomy.frame import Frame, Placed
+from coronode.anatomy.frame import HeartFrame, Placed
 from coronode.anatomy.ostia import aortic_entries, from_the_wall
 from coronode.anatomy.ridges import Ridges
 from coronode.anatomy.search import Graph, candidates, cheapest_ways
@@ -42,7 +42,7 @@ class Proposal:
         return [self.tree.path(leaf) for leaf in self.tree.leaves]
 
     @classmethod
-    def of(cls, maps: LumenMap, lumen: Field, frame: Frame, ct: Volume, blood_hu: float) -> Self:
+    def of(cls, maps: LumenMap, lumen: Field, frame: HeartFrame, ct: Volume, blood_hu: float) -> Self:
         """The map of the lumen is no evidence: it is empty wherever the network took an artery for a vein."""
         assert frame.chambers
         chambers, vein_map = frame.chambers, maps.veins or replace(maps.course, values=0 * maps.course.values)
@@ -78,7 +78,7 @@ class Proposal:
         return cls(tree, evidence, profile.on_axis - profile.outer)
 
 
-def _ease(points: Points, frame: Frame) -> Floats:
+def _ease(points: Points, frame: HeartFrame) -> Floats:
     """An artery always runs in the right atrioventricular groove, where motion often smears it away."""
     assert frame.chambers
     to_ra, to_rv = (frame.chambers.distance_mm(points, side) for side in (Structure.RA, Structure.RV))

@@ -1,6 +1,6 @@
 """Which paths through the trees are the RCA, the LAD, the circumflex and the PDA.
 
-A path's score is the best total of rewards that it reaches, so a vessel that strays at its end keeps what it earned.
+A path's score is the most progress that it reaches, so a vessel that strays at its end keeps what it earned.
 """
 
 from itertools import permutations, product
@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coronode.anatomy.frame import Frame, Placed
-from coronode.anatomy.rewards import (
+from coronode.anatomy.frame import HeartFrame, Placed
+from coronode.anatomy.grooves import (
     APICAL_TO_BASAL_MM,
-    cx_rewards,
-    lad_rewards,
+    cx_progress,
+    lad_progress,
     off_anterior_groove,
-    pda_rewards,
-    rca_rewards,
+    pda_progress,
+    rca_progress,
 )
 from coronode.anatomy.tree import Nodes, Tree
 from coronode.core.analysis import Side
@@ -23,7 +23,7 @@ from coronode.core.curves import norm
 from coronode.core.geometry import Floats, Point
 
 TAIL_WEIGHT = 0.04  # Of two paths that earn the same, the one with more lumen is the vessel.
-JOINED_SHARE = 0.4  # of its rewards for a gap, so that an unbroken vessel goes before a joined one
+JOINED_SHARE = 0.4  # of its progress for a gap, so that an unbroken vessel goes before a joined one
 MAX_LEFT_MAIN_MM = 70.0  # One from the wrong sinus has far to go.
 MIN_SCORE_MM = 3.0
 CANDIDATES = 6
@@ -58,7 +58,7 @@ def shared_nodes(first: Nodes, second: Nodes) -> int:
 
 def likely_trunks(placed: Placed) -> list[Trunks]:
     """The best choice for the whole heart, then those that score nearly as well."""
-    options = [_candidates(placed.tree, rule(placed)) for rule in (lad_rewards, cx_rewards, rca_rewards)]
+    options = [_candidates(placed.tree, rule(placed)) for rule in (lad_progress, cx_progress, rca_progress)]
     scored = [
         (lad.score_mm + cx.score_mm + rca.score_mm, Trunks(lad.path, cx.path, rca.path))
         for lad, cx, rca in product(*options)
@@ -74,9 +74,9 @@ def place_by_shape(tree: Tree, ostia: dict[Side, Point]) -> Placed:
 
     def refitted(placed: Placed, nodes: Nodes, lad: Nodes = ABSENT) -> Placed:
         goes_round = np.abs(placed.leftward_steps_mm[nodes]) >= RING_SHARE * tree.steps_mm[nodes]
-        return Placed(tree, Frame.from_ostia(ostia, tree.points[nodes[goes_round]], tree.points[lad]))
+        return Placed(tree, HeartFrame.from_ostia(ostia, tree.points[nodes[goes_round]], tree.points[lad]))
 
-    placed = Placed(tree, Frame.from_ostia(ostia, np.empty((0, 3)), np.empty((0, 3))))
+    placed = Placed(tree, HeartFrame.from_ostia(ostia, np.empty((0, 3)), np.empty((0, 3))))
     if Side.RIGHT in ostia:
         placed = refitted(placed, tree.onward(tree.roots[norm(tree.points[tree.roots] - ostia[Side.RIGHT]).argmin()]))
     trunks = likely_trunks(placed)[0]
@@ -86,7 +86,7 @@ def place_by_shape(tree: Tree, ostia: dict[Side, Point]) -> Placed:
 def likely_pdas(placed: Placed, trunks: Trunks) -> list[Nodes]:
     """The best path down the inferior interventricular groove, then those nearly as good; or one empty path."""
     tree = placed.tree
-    earned = tree.sum_from_root(pda_rewards(placed))
+    earned = tree.sum_from_root(pda_progress(placed))
     found = []
     for leaf in tree.leaves:
         path = tree.path(leaf)
@@ -97,10 +97,10 @@ def likely_pdas(placed: Placed, trunks: Trunks) -> list[Nodes]:
     return [c.path for c in found if c.score_mm >= CLOSE_PDA_SHARE * found[0].score_mm] or [ABSENT]
 
 
-def _candidates(tree: Tree, rewards: Floats) -> list[Candidate]:
-    earned, lumen = tree.sum_from_root(rewards), tree.sum_from_root(tree.steps_mm * tree.radii)
+def _candidates(tree: Tree, progress: Floats) -> list[Candidate]:
+    earned, lumen = tree.sum_from_root(progress), tree.sum_from_root(tree.steps_mm * tree.radii)
     paths = [path for leaf in tree.leaves if earned[path := tree.path(leaf)].max() >= MIN_SCORE_MM]
-    seen = tree.sum_from_root(np.where(tree.gap_steps_mm > 0, np.minimum(rewards, JOINED_SHARE * rewards), rewards))
+    seen = tree.sum_from_root(np.where(tree.gap_steps_mm > 0, np.minimum(progress, JOINED_SHARE * progress), progress))
     found = [Candidate(seen[path].max() + TAIL_WEIGHT * lumen[path[-1]], path, earned[path]) for path in paths]
     return [*sorted(found, key=lambda candidate: -candidate.score_mm)[:CANDIDATES], Candidate(0, ABSENT, np.empty(0))]
 

@@ -13,7 +13,7 @@ from coronode.series.scan import Slice
 Pixels = NDArray[np.int32]  # row * columns + column
 
 
-class Frame(NamedTuple):
+class SegFrame(NamedTuple):
     """Where one label lies on one source slice."""
 
     label: int
@@ -21,7 +21,7 @@ class Frame(NamedTuple):
     pixels: Pixels
 
 
-def sparse_frames(labels: SparseVolume, slices: Sequence[Slice]) -> list[Frame]:
+def sparse_frames(labels: SparseVolume, slices: Sequence[Slice]) -> list[SegFrame]:
     """For labels on the scan's own grid, from which each source slice differs by a shift at most.
 
     Each pixel takes the label of the nearest voxel, and nothing the size of an image is made.
@@ -30,7 +30,7 @@ def sparse_frames(labels: SparseVolume, slices: Sequence[Slice]) -> list[Frame]:
     indices, values = labels.indices[order], labels.values[order]
     corners = np.rint(labels.grid.to_index([source.position for source in slices])).astype(np.intp)
     size = image_size(slices[0])
-    frames: list[Frame] = []
+    frames: list[SegFrame] = []
     for slice_index, corner in enumerate(corners):
         in_plane = slice(*np.searchsorted(indices[:, 0], [corner[0], corner[0] + 1]))
         pixels = indices[in_plane, 1:] - corner[1:]
@@ -39,10 +39,10 @@ def sparse_frames(labels: SparseVolume, slices: Sequence[Slice]) -> list[Frame]:
     return frames
 
 
-def dense_frames(labels: Volume, slices: Sequence[Slice]) -> list[Frame]:
+def dense_frames(labels: Volume, slices: Sequence[Slice]) -> list[SegFrame]:
     """For labels on any grid."""
     to_index = np.linalg.inv(labels.grid.affine)
-    frames: list[Frame] = []
+    frames: list[SegFrame] = []
     for slice_index, source in enumerate(slices):
         plane = ndimage.affine_transform(
             labels.voxels,
@@ -79,6 +79,6 @@ def _affine(source: Slice) -> Floats:
     return affine
 
 
-def _by_label(slice_index: int, pixels: NDArray[np.intp], values: NDArray[np.uint8]) -> Iterator[Frame]:
+def _by_label(slice_index: int, pixels: NDArray[np.intp], values: NDArray[np.uint8]) -> Iterator[SegFrame]:
     for label in np.flatnonzero(np.bincount(values)).tolist():
-        yield Frame(label, slice_index, pixels[values == label].astype(np.int32))
+        yield SegFrame(label, slice_index, pixels[values == label].astype(np.int32))

@@ -12,7 +12,7 @@ from coronode.dicom_out.identity import Identity
 from coronode.dicom_out.source import item
 from coronode.pictures.courses import MAIN_VESSELS, courses_of
 from coronode.pictures.reformat import OUTSIDE_HU, rotating
-from coronode.pictures.window import Window
+from coronode.pictures.window import DisplayWindow
 from coronode.series.scan import Scan
 
 SERIES = {
@@ -28,7 +28,7 @@ def build_reformats(analysis: Analysis, scan: Scan, identity: Identity) -> list[
     courses = [course for course in courses_of(analysis.arteries) if course.vessel in SERIES]
     if not courses:
         return []
-    window = Window.for_arteries(analysis.arteries.centerlines, scan.ct)
+    window = DisplayWindow.for_arteries(analysis.arteries.centerlines, scan.ct)
     display = item(
         Modality="CT",  # without which viewers do not call the values HU
         RescaleIntercept=OUTSIDE_HU,

@@ -15,7 +15,7 @@ from coronode.core.analysis import Analysis
 from coronode.core.seg_form import SegForm
 from coronode.dicom_out import codes
 from coronode.dicom_out.encoding import encode_frame_groups
-from coronode.dicom_out.frames import Frame, dense_frames, image_size, sparse_frames
+from coronode.dicom_out.frames import SegFrame, dense_frames, image_size, sparse_frames
 from coronode.dicom_out.header import Series, file_image, header_arguments
 from coronode.dicom_out.identity import SOFTWARE_NAME, Identity, stable_uid
 from coronode.dicom_out.labels import ARTERIES, CHAMBERS, Label, Subject
@@ -44,7 +44,7 @@ def tracking_uid(source: Dataset, name: str) -> str:
 
 
 def _build(
-    subject: Subject, frames: Sequence[Frame], analysis: Analysis, scan: Scan, identity: Identity, form: SegForm
+    subject: Subject, frames: Sequence[SegFrame], analysis: Analysis, scan: Scan, identity: Identity, form: SegForm
 ) -> Dataset | None:
     if not frames:
         return None

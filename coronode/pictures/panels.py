@@ -15,7 +15,7 @@ from coronode.pictures.canvas import GREY, LINE_HEIGHT, OUTLINE, UNREADABLE, Can
 from coronode.pictures.captions import lesion_colour
 from coronode.pictures.courses import Span, segment_runs, span_on
 from coronode.pictures.reformat import SIDE_ROOM_MM, Surface, crosswise_directions, curved, sample_lines, straightened
-from coronode.pictures.window import Window
+from coronode.pictures.window import DisplayWindow
 
 CLEARANCE_MM = 5  # Marks keep this far from the centerline, so that none hides the lumen or the wall.
 EDGE_PIXELS = 14
@@ -42,7 +42,7 @@ def _fitting_scale(surface: Surface, size: Size) -> float:
 class Panels:
     def __init__(self, course: Centerline, analysis: Analysis, ct: Volume) -> None:
         self.course, self.along_mm, self._ct = course, arc_lengths(course.points), ct
-        self.window = Window.for_arteries(analysis.arteries.centerlines, ct)
+        self.window = DisplayWindow.for_arteries(analysis.arteries.centerlines, ct)
         self.directions = crosswise_directions(course.points)
         self.straight = straightened(course.points, self.directions)
         arteries = analysis.arteries

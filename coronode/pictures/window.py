@@ -14,7 +14,7 @@ BLOOD_PERCENTILE = 90  # of the centerlines' HU: thin vessels look dimmer than t
 TOP_PER_BLOOD = 1.8  # so that calcium is still brighter than the lumen
 
 
-class Window(NamedTuple):
+class DisplayWindow(NamedTuple):
     width_hu: int
     level_hu: int
 

@@ -30,7 +30,7 @@ DELAY = re.compile(r"(?<![\d.])(-?\d{2,4})\s*ms(?![a-z])", re.IGNORECASE)
 NAMED = re.compile(r"(best)?[ _]?(diast|syst(?!em))", re.IGNORECASE)
 
 
-class Window(IntEnum):
+class PhaseKind(IntEnum):
     """In order of preference."""
 
     DIASTOLE = 0
@@ -43,7 +43,7 @@ class Window(IntEnum):
 class Phase:
     label: str | None = None
     percent: float | None = None  # of the beat
-    window: Window = Window.UNKNOWN
+    window: PhaseKind = PhaseKind.UNKNOWN
     is_scanners_best: bool = False
     varies_by_beat: bool = False  # measured for this image, not set for the reconstruction
 
@@ -51,7 +51,7 @@ class Phase:
     def distance_from_best(self) -> float:
         if self.is_scanners_best:
             return -1
-        best = BEST_SYSTOLE_PERCENT if self.window is Window.SYSTOLE else BEST_DIASTOLE_PERCENT
+        best = BEST_SYSTOLE_PERCENT if self.window is PhaseKind.SYSTOLE else BEST_DIASTOLE_PERCENT
         return 0 if self.percent is None else abs(self.percent - best)
 
 
@@ -59,7 +59,7 @@ def phase_of(attributes: Attributes) -> Phase:
     texts = [_phase_words(attributes.text(keyword)) for keyword in ("ImageComments", "SeriesDescription")]
     phase = _timing(attributes, " | ".join(texts))
     if named := NAMED.search(texts[1]):
-        window = Window.DIASTOLE if named[2].lower() == "diast" else Window.SYSTOLE
+        window = PhaseKind.DIASTOLE if named[2].lower() == "diast" else PhaseKind.SYSTOLE
         return replace(phase, label=phase.label or window.name.lower(), window=window, is_scanners_best=bool(named[1]))
     return replace(phase, window=_window(phase.percent))
 
@@ -97,12 +97,12 @@ def _vendor_timing(attributes: Attributes) -> tuple[float | None, float | None]:
     return values.get(True), values.get(False)
 
 
-def _window(percent: float | None) -> Window:
+def _window(percent: float | None) -> PhaseKind:
     if percent is None:
-        return Window.UNKNOWN
+        return PhaseKind.UNKNOWN
     if DIASTOLE_PERCENT[0] <= percent <= DIASTOLE_PERCENT[1]:
-        return Window.DIASTOLE
-    return Window.SYSTOLE if SYSTOLE_PERCENT[0] <= percent <= SYSTOLE_PERCENT[1] else Window.MOVING
+        return PhaseKind.DIASTOLE
+    return PhaseKind.SYSTOLE if SYSTOLE_PERCENT[0] <= percent <= SYSTOLE_PERCENT[1] else PhaseKind.MOVING
 
 
 def _find(pattern: re.Pattern[str], text: str) -> float | None:

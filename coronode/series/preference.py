@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from coronode.series.limits import MAX_GAP_IN_HEART_MM
-from coronode.series.phases import Window
+from coronode.series.phases import PhaseKind
 from coronode.series.protocol import cardiac_sign
 from coronode.series.rules import Rules
 from coronode.series.spectral import kev_from_best
@@ -124,9 +124,9 @@ def _with_best_systole_second(merits: dict[Stack, Merit]) -> dict[Stack, Merit]:
     for stack in sorted(merits, key=merits.__getitem__):
         merit = merits[stack]
         kind = merit[: Merit._fields.index("phase_order")], stack.phase.window
-        is_first = stack.phase.window in (Window.DIASTOLE, Window.SYSTOLE) and kind not in seen
+        is_first = stack.phase.window in (PhaseKind.DIASTOLE, PhaseKind.SYSTOLE) and kind not in seen
         seen.add(kind)
-        reordered[stack] = merit._replace(phase_order=(*(() if is_first else (Window.UNKNOWN,)), *merit.phase_order))
+        reordered[stack] = merit._replace(phase_order=(*(() if is_first else (PhaseKind.UNKNOWN,)), *merit.phase_order))
     return reordered
 
 

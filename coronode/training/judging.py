@@ -18,7 +18,7 @@ from torch.nn import functional
 from coronode import __version__
 from coronode.anatomy.chambers import Chambers
 from coronode.anatomy.field import Field
-from coronode.anatomy.frame import Frame
+from coronode.anatomy.frame import HeartFrame
 from coronode.anatomy.proposal import Proposal
 from coronode.anatomy.tracing import EVEN_CHANCE, chances_of
 from coronode.anatomy.tree import Tree
@@ -148,7 +148,7 @@ def marked_proposals(scan: Scanned, rng: np.random.Generator) -> list[Marked]:
     """The first is from the maps as the network gave them."""
     if not (chambers := Chambers.from_labels(scan.heart)):
         return []
-    frame, subject = Frame.from_chambers(chambers), scan.subject
+    frame, subject = HeartFrame.from_chambers(chambers), scan.subject
     decoys = decoys_on(scan.maps.course.grid, subject, scan.slabs)
     spoilt = (spoilt_maps(scan.maps, decoys, rng) for _ in range(SPOILT_PROPOSALS))
     proposals = [

@@ -8,7 +8,7 @@ from pydicom import Dataset
 from pydicom.uid import SecondaryCaptureImageStorage, SegmentationStorage, generate_uid
 
 from coronode.series.attributes import Attributes
-from coronode.series.phases import Window, phase_of
+from coronode.series.phases import PhaseKind, phase_of
 from coronode.series.protocol import CardiacSign, age_years, cardiac_sign
 from coronode.series.rules import Rules
 from coronode.series.writing import write_datasets
@@ -158,24 +158,24 @@ def test_a_label_is_one_printable_line(tmp_path):
 @pytest.mark.parametrize(
     ("description", "label", "window"),
     [
-        ("DS_CorCTA 0.75 Bv40 3 BestDiast 72 %", "72%", Window.DIASTOLE),
-        ("CCTA 45.0%", "45%", Window.SYSTOLE),
-        ("CorCTA 0.6 0 - 90 %", None, Window.UNKNOWN),
-        ("SSF 0.625 ASiR-V 50%", None, Window.UNKNOWN),
-        ("75% AR40%", "75%", Window.DIASTOLE),
-        ("CorCTA 300 ms", "300 ms", Window.SYSTOLE),
-        ("CorCTA -250ms", "-250 ms", Window.DIASTOLE),
-        ("Function 10%", "10%", Window.MOVING),
-        ("CorCTA 72,5%", "72.5%", Window.DIASTOLE),
-        ("CorCTA 0,6 72,5 %", "72.5%", Window.DIASTOLE),
-        ("CCTA 0.625 - 75%", "75%", Window.DIASTOLE),
-        ("CCTA 0,5 - 75%", "75%", Window.DIASTOLE),
-        ("CorCTA Bv40 3 - 75 %", "75%", Window.DIASTOLE),
-        ("CorCTA Bv40-75%", "75%", Window.DIASTOLE),
-        ("CTA AV50% 75%", "75%", Window.DIASTOLE),
-        ("CTA 50% ASiR, 40%", "40%", Window.SYSTOLE),
-        ("CTA 30%-80%", None, Window.UNKNOWN),
-        ("Systole", "systole", Window.SYSTOLE),
+        ("DS_CorCTA 0.75 Bv40 3 BestDiast 72 %", "72%", PhaseKind.DIASTOLE),
+        ("CCTA 45.0%", "45%", PhaseKind.SYSTOLE),
+        ("CorCTA 0.6 0 - 90 %", None, PhaseKind.UNKNOWN),
+        ("SSF 0.625 ASiR-V 50%", None, PhaseKind.UNKNOWN),
+        ("75% AR40%", "75%", PhaseKind.DIASTOLE),
+        ("CorCTA 300 ms", "300 ms", PhaseKind.SYSTOLE),
+        ("CorCTA -250ms", "-250 ms", PhaseKind.DIASTOLE),
+        ("Function 10%", "10%", PhaseKind.MOVING),
+        ("CorCTA 72,5%", "72.5%", PhaseKind.DIASTOLE),
+        ("CorCTA 0,6 72,5 %", "72.5%", PhaseKind.DIASTOLE),
+        ("CCTA 0.625 - 75%", "75%", PhaseKind.DIASTOLE),
+        ("CCTA 0,5 - 75%", "75%", PhaseKind.DIASTOLE),
+        ("CorCTA Bv40 3 - 75 %", "75%", PhaseKind.DIASTOLE),
+        ("CorCTA Bv40-75%", "75%", PhaseKind.DIASTOLE),
+        ("CTA AV50% 75%", "75%", PhaseKind.DIASTOLE),
+        ("CTA 50% ASiR, 40%", "40%", PhaseKind.SYSTOLE),
+        ("CTA 30%-80%", None, PhaseKind.UNKNOWN),
+        ("Systole", "systole", PhaseKind.SYSTOLE),
     ],
 )
 def test_the_phase_in_a_description(description, label, window):

@@ -4,7 +4,7 @@ from scipy.spatial import KDTree
 
 from coronode.anatomy.chambers import Chambers
 from coronode.anatomy.field import Field
-from coronode.anatomy.frame import Frame
+from coronode.anatomy.frame import HeartFrame
 from coronode.anatomy.proposal import Proposal
 from coronode.core.geometry import Volume
 from coronode.models.plan import Task
@@ -21,7 +21,9 @@ def test_the_judge_learns_which_proposed_paths_are_arteries():
     vein = sketch.tube(1.0, 1.6, (5, -25, 57), (9, -33, 35), (11, -37, 12), (12, -34, -9))
     maps = sketch.lumen_map(arteries, veins={"middle": vein})
     ct = Volume(np.zeros(maps.lumen.grid.shape, np.int16), maps.lumen.grid)
-    proposal = Proposal.of(maps, Field(maps.lumen), Frame.from_chambers(Chambers.from_labels(sketch.heart())), ct, 400)
+    proposal = Proposal.of(
+        maps, Field(maps.lumen), HeartFrame.from_chambers(Chambers.from_labels(sketch.heart())), ct, 400
+    )
     is_artery = KDTree(np.vstack([one.points for one in arteries.values()])).query(proposal.tree.points)[0] < 1.5
     assert (~is_artery).sum() > 30
     marked = [Marked(proposal, 3.0 * is_artery)]

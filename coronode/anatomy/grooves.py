@@ -35,7 +35,7 @@ PDA_BASE_MM = (45.0, 15.0)  # along the axis
 DESCENT_COSINES = (0.3, 0.6)
 
 
-def lad_rewards(placed: Placed) -> Floats:
+def lad_progress(placed: Placed) -> Floats:
     """Towards the apex, by the septum, over the top of the heart."""
     basal = ramp(placed.along_mm, *APICAL_TO_BASAL_MM)  # All vessels meet at the apex.
     round_the_ring = ramp(np.abs(placed.degrees), *ANTERIOR_DEGREES) * basal
@@ -56,22 +56,22 @@ def off_anterior_groove(placed: Placed) -> Floats:
     return ramp(placed.lateral_mm, *(GROOVE_EDGE_MM if placed.frame.chambers else ESTIMATED_GROOVE_EDGE_MM))
 
 
-def cx_rewards(placed: Placed) -> Floats:
+def cx_progress(placed: Placed) -> Floats:
     """Round the ring to the left, near both the left atrium and the left ventricle."""
-    rewards = _ring_rewards(placed, +1)
+    progress = _ring_progress(placed, +1)
     if chambers := placed.frame.chambers:
         near_la = chambers.distance_mm(placed.tree.points, Structure.LA) <= MAX_DISTANCE_TO_LA_MM
         near_lv = chambers.distance_mm(placed.tree.points, Structure.LV) <= MAX_DISTANCE_TO_LV_MM
-        rewards += NEARNESS_WEIGHT * placed.tree.steps_mm * (near_la.astype(int) + near_lv - 2)
-    return rewards
+        progress += NEARNESS_WEIGHT * placed.tree.steps_mm * (near_la.astype(int) + near_lv - 2)
+    return progress
 
 
-def rca_rewards(placed: Placed) -> Floats:
+def rca_progress(placed: Placed) -> Floats:
     """Round the ring to the right, as far as it goes."""
-    return _ring_rewards(placed, -1)
+    return _ring_progress(placed, -1)
 
 
-def _ring_rewards(placed: Placed, sense: int) -> Floats:
+def _ring_progress(placed: Placed, sense: int) -> Floats:
     in_groove = ramp(placed.off_ring_mm, *RING_EDGE_MM)
     # By angle, or a branch on the outside of the bend would earn more than the groove.
     progress = sense * RING_RADIUS_MM * np.radians((placed.gain(placed.degrees) + 180) % 360 - 180)
@@ -80,7 +80,7 @@ def _ring_rewards(placed: Placed, sense: int) -> Floats:
     return np.minimum(progress, progress * in_groove) - straying
 
 
-def pda_rewards(placed: Placed) -> Floats:
+def pda_progress(placed: Placed) -> Floats:
     """Towards the apex, by the septum, under the heart."""
     scatter_mm = PDA_SCATTER_MM if placed.frame.chambers else ESTIMATED_PDA_SCATTER_MM
     in_groove = ramp(np.abs(placed.degrees), *INFERIOR_DEGREES) * np.exp(-((placed.lateral_mm / scatter_mm) ** 2))
