@@ -1,5 +1,7 @@
 """The `coronode` command. Each command imports its heavy libraries when it runs, so that the others start quickly."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -20,6 +22,7 @@ from coronode.cli.worker import worker
 from coronode.core.refusal import Refusal
 
 EXIT_REFUSED = 3
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 app = typer.Typer(
     help="Named coronary segments from CT angiograms. Not a certified medical device.",
@@ -56,6 +59,9 @@ def _options(
 
 
 def main() -> None:
+    # The libraries leave a million objects, and Python's collector would go through them again and again, also at exit.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     try:
         app()
     except Refusal as refusal:

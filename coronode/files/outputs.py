@@ -18,6 +18,7 @@ from coronode.files.mesh import write_mesh
 from coronode.files.report import write_report
 from coronode.files.slicer import write_segmentation
 from coronode.files.vtk import write_centerline, write_tree
+from coronode.pictures.picture import Picture
 from coronode.series.scan import Scan
 
 REPORT_FILE, PREVIEW_FILE, SEG_FILE, SR_FILE = "report.json", "preview.png", "seg.dcm", "sr.dcm"
@@ -50,14 +51,16 @@ def write_outputs(
     """All of the files or none, in place of an earlier run's. A mask that was only named has no scan."""
     identity = identity or Identity()
     with replacing(folder, REPORT_FILE, _command(bool(scan)), inputs) as staging, ThreadPoolExecutor(1) as meanwhile:
-        volumes = meanwhile.submit(_write_volumes, analysis, staging)  # ITK releases the interpreter's lock.
+        pending = [meanwhile.submit(_write_volumes, analysis, staging)]  # ITK and Pillow let other threads run.
         _write_geometry(analysis, staging)
         write_report(analysis, staging / REPORT_FILE)
         if pictures is not Pictures.NONE:
-            _write_pictures(analysis, scan, identity if pictures is Pictures.DICOM_TOO else None, staging)
+            drawn = _draw_pictures(analysis, scan, identity if pictures is Pictures.DICOM_TOO else None, staging)
+            pending += [meanwhile.submit(picture.save, path) for path, picture in drawn.items()]
         if scan and scan.slices:
             _write_seg_and_sr(analysis, scan, identity, staging)
-        volumes.result()
+        for work in pending:
+            work.result()
 
 
 def _command(has_scan: bool) -> str:
@@ -96,25 +99,26 @@ def _write_geometry(analysis: Analysis, folder: Path) -> None:
         write_mesh(arteries.labels, caption, folder / "segments.ply")
 
 
-def _write_pictures(analysis: Analysis, scan: Scan | None, identity: Identity | None, folder: Path) -> None:
-    """With an identity, as DICOM too."""
+def _draw_pictures(
+    analysis: Analysis, scan: Scan | None, identity: Identity | None, folder: Path
+) -> dict[Path, Picture]:
+    """Each by where it belongs. With an identity, they are written as DICOM at once."""
     from coronode.pictures.preview import draw_preview
 
-    draw_preview(analysis).save(folder / PREVIEW_FILE)
+    preview = {folder / PREVIEW_FILE: draw_preview(analysis)}
     if scan is None:
-        return
+        return preview
     from coronode.pictures.pages import draw_pages  # Naming a mask starts faster without these.
 
     pages = draw_pages(analysis, scan.ct)
     (folder / PICTURES_FOLDER).mkdir()
-    for picture in pages:
-        picture.save(folder / PICTURES_FOLDER / f"{picture.name}.png")
     if identity and scan.slices:
         from coronode.dicom_out.capture import build_captures
         from coronode.dicom_out.reformats import build_reformats
 
         _save_numbered(build_captures(pages, analysis, scan, identity), folder / PICTURES_FOLDER)
         _save_numbered(build_reformats(analysis, scan, identity), folder / REFORMATS_FOLDER)
+    return preview | {folder / PICTURES_FOLDER / f"{picture.name}.png": picture for picture in pages}
 
 
 def _write_seg_and_sr(analysis: Analysis, scan: Scan, identity: Identity, folder: Path) -> None:

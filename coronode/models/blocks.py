@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 LCT_GROUPS = 4
+CPU_LANES = 8
 
 
 def channels_last(features: Tensor) -> Tensor:
@@ -58,15 +59,25 @@ class Pointwise(nn.Conv3d):
         return channels_first(rows.reshape(len(input), *input.shape[2:], -1))
 
 
-class Grouped(nn.Conv3d):
-    """On a GPU it is computed as one dense convolution, for whose wide matrices the hardware is made."""
+class Convolution(nn.Conv3d):
+    """For a single small volume torch would choose its own kernel, which takes twice as long as oneDNN's."""
+
+    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        groups, is_inference = input.shape[1] // weight.shape[1], torch.is_inference_mode_enabled()
+        if is_inference and input.is_cpu and input.dtype is torch.float32 and torch.backends.mkldnn.is_available():
+            return torch.mkldnn_convolution(input, weight, bias, self.padding, self.stride, self.dilation, groups)
+        return nn.functional.conv3d(input, weight, bias, self.stride, self.padding, self.dilation, groups)
+
+
+class Grouped(Convolution):
+    """Computed as one dense convolution where a group is narrower than the hardware: on a GPU, always."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if not input.is_cuda:
+        if input.is_cpu and self.weight.shape[1] >= CPU_LANES:
             return super().forward(input)
         own_group = torch.eye(self.groups, dtype=self.weight.dtype, device=input.device)
         dense = torch.einsum("goi...,gh->gohi...", torch.stack(self.weight.chunk(self.groups)), own_group)
-        return nn.functional.conv3d(input, dense.flatten(0, 1).flatten(1, 2), self.bias, padding=self.padding)
+        return self._conv_forward(input, dense.flatten(0, 1).flatten(1, 2), self.bias)
 
 
 class Activated(nn.Sequential):
@@ -85,7 +96,7 @@ class Activated(nn.Sequential):
 
 
 def _convolution(inputs: int, outputs: int, batch_norm: bool) -> Activated:
-    return Activated(nn.Conv3d(inputs, outputs, 3, padding=1), batch_norm)
+    return Activated(Convolution(inputs, outputs, 3, padding=1), batch_norm)
 
 
 def _joined(*parts: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from coronode.models.blocks import Activated, channels_first, channels_last
+from coronode.models.blocks import Activated, Convolution, channels_first, channels_last
 from coronode.models.plan import Architecture
 from coronode.models.straightening import RAYS, SIDE
 
@@ -68,11 +68,11 @@ class SectionNet(nn.Module):
         super().__init__()
         (fine, middle, coarse), (width,) = architecture.encoder_widths, architecture.decoder_widths
         convolutions = (
-            nn.Conv3d(4 * architecture.inputs, fine, 3, padding=(0, 1, 1)),
-            nn.Conv3d(fine, middle, (1, 3, 3), stride=(1, 2, 2), padding=(0, 1, 1)),
-            nn.Conv3d(middle, middle, (3, 1, 1)),
-            nn.Conv3d(middle, middle, (1, 3, 3), padding=(0, 1, 1)),
-            nn.Conv3d(middle, coarse, (1, 3, 3), stride=(1, 2, 2), padding=(0, 1, 1)),
+            Convolution(4 * architecture.inputs, fine, 3, padding=(0, 1, 1)),
+            Convolution(fine, middle, (1, 3, 3), stride=(1, 2, 2), padding=(0, 1, 1)),
+            Convolution(middle, middle, (3, 1, 1)),
+            Convolution(middle, middle, (1, 3, 3), padding=(0, 1, 1)),
+            Convolution(middle, coarse, (1, 3, 3), stride=(1, 2, 2), padding=(0, 1, 1)),
         )
         self.encoder = nn.Sequential(*(Activated(each, batch_norm=True) for each in convolutions))
         self.to_vector = nn.Linear(coarse * (SIDE // 8) ** 2, width)

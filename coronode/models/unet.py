@@ -5,7 +5,7 @@ from itertools import pairwise
 from torch import Tensor, nn
 
 from coronode.models import blocks
-from coronode.models.blocks import Activated, LocalContextualTransformer, Pointwise, Upsample
+from coronode.models.blocks import Activated, Convolution, LocalContextualTransformer, Pointwise, Upsample
 from coronode.models.plan import Architecture, Block, Skip
 
 
@@ -18,7 +18,9 @@ class UNet(nn.Module):
         carried = 1 if shape.skip is Skip.PLAIN else 2
         from_below = (*up[:-1], 0)
         self.encoders = nn.ModuleList(self._block(i, down[i] if i else shape.inputs * cell, down[i]) for i in levels)
-        self.downs = nn.ModuleList(Activated(nn.Conv3d(a, b, 2, stride=2), shape.batch_norm) for a, b in pairwise(down))
+        self.downs = nn.ModuleList(
+            Activated(Convolution(a, b, 2, stride=2), shape.batch_norm) for a, b in pairwise(down)
+        )
         kernels = (shape.key_kernel, shape.value_kernel) if shape.skip is Skip.LCT else (1, 1)
         self.skips = nn.ModuleList(
             LocalContextualTransformer(w, *kernels) for w in down if shape.skip is not Skip.PLAIN

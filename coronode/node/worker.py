@@ -1,6 +1,7 @@
 """The process that runs jobs. Any fault ends it, so that no job inherits a broken state from another."""
 
 import errno
+import gc
 import logging
 import multiprocessing
 import os
@@ -99,6 +100,7 @@ class _Worker:
                 DBOS.set_event(OUTCOME_EVENT, outcome := examine(steps))
                 DBOS.set_event(OUTCOME_EVENT, finish(steps, outcome))
 
+        gc.freeze()  # Or the collector would go through all that the libraries hold while a SEG is built.
         DBOS.listen_queues([QUEUE])
         DBOS.launch()
         if not self._busy.locked():
