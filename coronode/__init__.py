@@ -7,7 +7,7 @@ from coronode.core.refusal import Refusal
 if TYPE_CHECKING:
     from coronode.pipeline.api import analyze, segments_image, to_report
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Refusal", "__version__", "analyze", "segments_image", "to_report"]
 
 
