@@ -54,6 +54,17 @@ def test_the_centerlines_keep_to_the_arteries_among_veins_and_twigs(phantom, ana
     assert (truth.query(traced)[0] < 2).mean() > 0.97
 
 
+def test_a_clean_ostium_keeps_its_width_and_a_bifurcation_leaves_no_hole(phantom, analysis):
+    left_main = next(vessel for vessel in phantom.vessels if vessel.name == "LM")
+    sizes = next(finding.sizes for finding in analysis.arteries.findings if finding.segment is Segment.LM)
+    assert sizes.min_diameter_mm > 0.8 * 2 * left_main.radii.min()
+    overlay = KDTree(analysis.arteries.labels.points)
+    for line in analysis.arteries.centerlines:
+        if line.vessel in ("LAD", "Cx", "RCA"):
+            assert overlay.query(line.points[line.diameters_mm > 1.5])[0].max() < phantom.ct.grid.spacing.max()
+            assert np.isfinite(line.diameters_mm[:60]).all()
+
+
 def test_a_smeared_rca_is_followed_and_the_smear_is_called_motion(models):
     phantom = generate(100_006, SHAPE, Traits(dominance=Dominance.RIGHT, lesions=(), motion_mm=9))
     analysis = analyze(phantom.ct, models)
