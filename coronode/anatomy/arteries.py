@@ -16,7 +16,7 @@ from coronode.anatomy.mask_tracing import trace_mask
 from coronode.anatomy.naming import Naming, name_tree
 from coronode.anatomy.notes import assessability_notes, ending_notes, origin_notes, ostia_of
 from coronode.anatomy.ostia import without_rims
-from coronode.anatomy.proposal import Proposal
+from coronode.anatomy.proposal import Search
 from coronode.anatomy.tracing import trace_scan
 from coronode.anatomy.tree import Tree
 from coronode.anatomy.trunks import place_by_shape
@@ -40,7 +40,7 @@ def find_arteries(
     if (chambers := Chambers.from_labels(heart)) is None:
         raise Refusal("The scan does not show all four chambers, without which the arteries cannot be named.")
     frame, lumen = HeartFrame.from_chambers(chambers), Field(maps.lumen)
-    traced = trace_scan(Proposal.of(maps, lumen, frame, ct, blood.hu), judge, lumen, blood.noise_hu / blood.hu)
+    traced = trace_scan(Search(maps, lumen, frame, ct, blood.hu), judge, lumen, blood.noise_hu / blood.hu)
     tree, graft_notes = _coronaries(traced.tree, chambers)
     naming = name_tree(Placed(tree, frame)) if len(tree) else None
     vessels = measure_vessels(naming, read_lines or lumen) if naming else []

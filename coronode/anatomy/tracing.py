@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from coronode.anatomy.field import Field
-from coronode.anatomy.proposal import Proposal
+from coronode.anatomy.proposal import Proposal, Search
 from coronode.anatomy.sections import with_lumen_radii
 from coronode.anatomy.tree import MIN_OPEN_RADIUS_MM, Tree
 from coronode.core.curves import ramp
@@ -36,8 +36,12 @@ def chances_of(proposal: Proposal, judge: Judge, noise: float) -> Floats:
     return np.asarray(np.bincount(nodes, chances * is_wide) / np.bincount(nodes))
 
 
-def trace_scan(proposal: Proposal, judge: Judge, lumen: Field, noise: float) -> Traced:
+def trace_scan(search: Search, judge: Judge, lumen: Field, noise: float) -> Traced:
     """A weak stretch is crossed only if what follows pays for it. `noise` is a share of the aorta's HU."""
+    proposal = search.propose()
+    if len(proposal.tree):
+        accepted = proposal.tree.best_part(chances_of(proposal, judge, noise) - EVEN_CHANCE, LEAST_SCORE)
+        proposal = search.propose_beyond(accepted)
     tree = proposal.tree
     if not len(tree):
         return Traced(tree, tree)

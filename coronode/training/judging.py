@@ -19,7 +19,7 @@ from coronode import __version__
 from coronode.anatomy.chambers import Chambers
 from coronode.anatomy.field import Field
 from coronode.anatomy.frame import HeartFrame
-from coronode.anatomy.proposal import Proposal
+from coronode.anatomy.proposal import Proposal, Search
 from coronode.anatomy.tracing import EVEN_CHANCE, chances_of
 from coronode.anatomy.tree import Tree
 from coronode.core.geometry import Floats, Points, Volume
@@ -152,7 +152,7 @@ def marked_proposals(scan: Scanned, rng: np.random.Generator) -> list[Marked]:
     decoys = decoys_on(scan.maps.course.grid, subject, scan.slabs)
     spoilt = (spoilt_maps(scan.maps, decoys, rng) for _ in range(SPOILT_PROPOSALS))
     proposals = [
-        Proposal.of(maps, Field(maps.lumen), frame, scan.ct, scan.blood_hu) for maps in chain([scan.maps], spoilt)
+        Search(maps, Field(maps.lumen), frame, scan.ct, scan.blood_hu).propose() for maps in chain([scan.maps], spoilt)
     ]
     axes = [np.c_[vessel.points, vessel.healthy_radii] for vessel in subject.coronaries.vessels]
     truth = np.vstack([*axes, np.c_[subject.twigs.points, subject.twigs.radii]])

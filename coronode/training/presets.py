@@ -15,7 +15,7 @@ WINDOWS = (Window(0, 1600, by_blood=True), Window(-400, 200))
 PAPER_WINDOW = Window(-260, 760)
 NO_WINDOW = Window(-1024, 3071)  # all that a CT holds
 CLASSES = len(Structure) + 1
-LUMEN_WIDTHS = (24, 40, 64, 80)
+LUMEN_WIDTHS = (16, 32, 64, 80)
 COMPARISON_WIDTHS = (16, 32, 64, 128, 256)
 PAPER_EPOCHS = 180
 VESSEL = (128, SIDE, SIDE)  # sections, and their pixels

@@ -185,7 +185,7 @@ def test_a_jog_in_a_small_vessel_is_not_blamed_on_a_step(told):
 
 @pytest.mark.parametrize(("narrowing", "causes"), [(0, set()), (0.6, {Cause.STEP})])
 def test_a_jog_at_a_fork_is_no_step_but_makes_no_stenosis_either(narrowing, causes, told):
-    arteries = told((TUBES["R-PDA"].points[0], 2, {"step": 0.9, "narrowings": narrowing}))
+    arteries = told((TUBES["R-PDA"].points[0], 2, {"step": 0.9, "narrowings": narrowing, "calcium": 0.7}))
     assert not arteries.lesions
     assert {one.cause for one in arteries.unreadable if one.vessel == "RCA"} == causes
 

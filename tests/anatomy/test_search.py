@@ -6,13 +6,14 @@ from scipy.spatial import KDTree
 from coronode.anatomy.chambers import Chambers
 from coronode.anatomy.field import Field
 from coronode.anatomy.frame import HeartFrame
-from coronode.anatomy.proposal import Proposal
+from coronode.anatomy.proposal import Search
 from coronode.anatomy.ridges import Ridges
 from coronode.anatomy.search import Graph, cheapest_ways
 from coronode.anatomy.tree import NO_PARENT
 from coronode.core.curves import norm, resample, tangents
 from coronode.core.geometry import Volume
 from tests.anatomy import sketch
+from tests.anatomy.reading import arteries_in, centerline
 from tests.anatomy.sketch import right_dominant, tube
 
 TUBES = right_dominant()
@@ -65,7 +66,7 @@ def way_to(point, chambers, marked, bright, veins=None):
     maps = sketch.lumen_map(marked, veins=veins)
     blood = sketch.filled(bright, grid=maps.lumen.grid).dense()
     frame = HeartFrame.from_chambers(Chambers.from_labels(chambers))
-    tree = Proposal.of(maps, Field(maps.lumen), frame, Volume(400 * blood.voxels, blood.grid), 400).tree
+    tree = Search(maps, Field(maps.lumen), frame, Volume(400 * blood.voxels, blood.grid), 400).propose().tree
     distance, node = KDTree(tree.points).query(point)
     return tree.points[tree.path(node)] if distance < 2 else None
 
@@ -105,3 +106,19 @@ def test_a_native_artery_goes_before_its_graft(chambers):
     graft = tube(1.9, 1.8, (-19, 70, -6), (-42, 58, 6), (-60, 30, 8), sketch.RCA_COURSE[3])
     marked = TUBES | {"RCA": RCA.broken(40, 46), "graft": graft}
     assert passes(way_to(RCA.point(120), chambers, marked, marked), RCA.point(20))
+
+
+def test_an_artery_that_was_first_reached_through_a_vein_is_joined_to_its_own_stump(chambers):
+    lad = TUBES["LAD"]
+    vein = tube(0.9, 0.9, sketch.LAD_COURSE[0], (22, 47, 26), (16, 47, 44), (9, 36, 60), sketch.LAD_COURSE[3])
+    marked = sketch.without(TUBES, "D2") | {"LAD": lad.broken(62, 69), "vein": vein}
+    maps = sketch.lumen_map(marked)
+    blood = sketch.filled(marked, grid=maps.lumen.grid).dense()
+    in_vein = sketch.filled({"vein": vein.broken(0, 5).until(vein.along[-1] - 5)}, grid=blood.grid).dense()
+
+    def shuns_what_is_brightest(paths):
+        return [np.c_[path[:, 0] * np.cumprod(path[:, 2] < 1.5), np.full(len(path), 3)] for path in paths]
+
+    ct = Volume(400 * (blood.voxels + in_vein.voxels), blood.grid)
+    line = centerline(arteries_in(maps, chambers, ct, judge=shuns_what_is_brightest), "LAD")
+    assert norm(line.points[-1] - lad.points[-1]) < 3

@@ -5,7 +5,7 @@ from scipy.spatial import KDTree
 from coronode.anatomy.chambers import Chambers
 from coronode.anatomy.field import Field
 from coronode.anatomy.frame import HeartFrame
-from coronode.anatomy.proposal import Proposal
+from coronode.anatomy.proposal import Search
 from coronode.core.geometry import Volume
 from coronode.models.plan import Task
 from coronode.training.judging import Marked, batches_of, score_judge
@@ -21,9 +21,8 @@ def test_the_judge_learns_which_proposed_paths_are_arteries():
     vein = sketch.tube(1.0, 1.6, (5, -25, 57), (9, -33, 35), (11, -37, 12), (12, -34, -9))
     maps = sketch.lumen_map(arteries, veins={"middle": vein})
     ct = Volume(np.zeros(maps.lumen.grid.shape, np.int16), maps.lumen.grid)
-    proposal = Proposal.of(
-        maps, Field(maps.lumen), HeartFrame.from_chambers(Chambers.from_labels(sketch.heart())), ct, 400
-    )
+    frame = HeartFrame.from_chambers(Chambers.from_labels(sketch.heart()))
+    proposal = Search(maps, Field(maps.lumen), frame, ct, 400).propose()
     is_artery = KDTree(np.vstack([one.points for one in arteries.values()])).query(proposal.tree.points)[0] < 1.5
     assert (~is_artery).sum() > 30
     marked = [Marked(proposal, 3.0 * is_artery)]
