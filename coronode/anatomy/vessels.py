@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from coronode.anatomy.field import Field
-from coronode.anatomy.lesions import LEAST_SOFT_STENOSIS, LIKELY, Verdict, runs
+from coronode.anatomy.lesions import LEAST_SOFT_STENOSIS, LIKELY, UNGRADABLE_ERROR, Verdict, runs
 from coronode.anatomy.naming import Naming
 from coronode.anatomy.sections import OPEN_LUMEN, STEP_MM, cut, lasting
 from coronode.anatomy.tree import HEADING_NODES, MIN_OPEN_RADIUS_MM, NO_PARENT, Flags, Nodes, Tree
@@ -31,6 +31,7 @@ FINEST_VESSEL_MM = 1.3
 LONG_GAP_MM = 4.0
 SHORTEST_GUESS_MM = 8.0  # A line does not stray far in a shorter gap, which may be a tight stenosis.
 FORK_MM = 5.0
+TAKE_OFF_MM = 2.0
 LEFT_STEM_MM = 15.0
 TIP_MM = 15.0
 TIP_SHARE = 0.85
@@ -159,6 +160,8 @@ def _read(course: _Course, parent: str | None, line: Floats, reading: Reading, n
     reading = _without_steps_at_forks(reading, line[:, :3], tree)
     radii = np.interp(places, np.arange(len(course.path)), tree.radii[course.path])
     is_guessed = lasting(radii < MIN_OPEN_RADIUS_MM, SHORTEST_GUESS_MM)
+    if parent:  # A line may cut the corner into its branch, and the fat there passes for a stenosis.
+        is_guessed |= (np.cumsum(is_own) * STEP_MM <= TAKE_OFF_MM) & (reading.narrowing_errors >= UNGRADABLE_ERROR)
     verdict = Verdict.of(reading, is_own, is_guessed, segments[-1] != Segment.OTHER).within(kept)
     reading = reading[kept]
     is_unreadable, is_there = verdict.causes.astype(bool), reading.vessel >= LIKELY

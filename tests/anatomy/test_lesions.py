@@ -190,6 +190,13 @@ def test_a_jog_at_a_fork_is_no_step_but_makes_no_stenosis_either(narrowing, caus
     assert {one.cause for one in arteries.unreadable if one.vessel == "RCA"} == causes
 
 
+@pytest.mark.parametrize(("error", "is_graded"), [(0.05, True), (0.2, False)])
+def test_a_branchs_origin_is_graded_only_where_the_reader_is_sure(error, is_graded, told):
+    arteries = told((TUBES["D1"].point(5), 2.5, {"narrowings": 0.7, "narrowing_errors": error, "significant": 0.9}))
+    assert [one.vessel for one in arteries.lesions] == ["D1"] * is_graded
+    assert [one.vessel for one in arteries.unreadable] == ["D1"] * (not is_graded)
+
+
 def test_a_bridged_gap_is_not_passed_as_a_thin_healthy_vessel(chambers):
     maps = sketch.lumen_map(TUBES | {"RCA": RCA.broken(48, 62)})
     arteries = arteries_in(maps, chambers, read=scripted((RCA.point(55), 5, {"healthy_diameters_mm": 1})))

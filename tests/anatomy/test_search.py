@@ -111,7 +111,7 @@ def test_a_native_artery_goes_before_its_graft(chambers):
 def test_an_artery_that_was_first_reached_through_a_vein_is_joined_to_its_own_stump(chambers):
     lad = TUBES["LAD"]
     vein = tube(0.9, 0.9, sketch.LAD_COURSE[0], (22, 47, 26), (16, 47, 44), (9, 36, 60), sketch.LAD_COURSE[3])
-    marked = sketch.without(TUBES, "D2") | {"LAD": lad.broken(62, 69), "vein": vein}
+    marked = sketch.without(TUBES, "D2") | {"LAD": lad.broken(63, 68), "vein": vein}
     maps = sketch.lumen_map(marked)
     blood = sketch.filled(marked, grid=maps.lumen.grid).dense()
     in_vein = sketch.filled({"vein": vein.broken(0, 5).until(vein.along[-1] - 5)}, grid=blood.grid).dense()
