@@ -44,7 +44,7 @@ def test_fine_tuning_on_image_cas_gains_on_other_patients_and_the_node_serves_it
     for number, phantom in zip((1, 2, 801, 802), patients, strict=True):
         folder = tmp_path / "scans" / ("1-200" if number < 801 else "801-1000")
         data_sets.image_cas(folder, number, striped(phantom.ct), data_sets.mask(phantom.segments, np.float32))
-    before, after = follow(HOLD_OUT_IMAGE_CAS, "--steps 100 --crop 32,32,32 --batch 4 --validations 1")
+    before, after = follow(HOLD_OUT_IMAGE_CAS, "--steps 300 --crop 32,32,32 --batch 4 --validations 1")
 
     dice_before, dice_after = ([row["lumen_dice"] for row in scores["per_patient"]] for scores in (before, after))
     assert len(dice_after) == 2
