@@ -126,12 +126,12 @@ def _tightest(graded: Sequence[Lesion]) -> str:
     """The tightest stenosis, and every other that may be obstructive or lies in the left main."""
     first, *others = graded
     named = [first, *(each for each in others if _may_be_obstructive(each) or each.segment is Segment.LM)]
-    places = ", ".join(
+    phrases = dict.fromkeys(
         ("occlusion" if is_occlusion(each) else f"{stenosis_figures(each)} stenosis")
         + f" of {place_words(each.segment)}"
         for each in named
     )
-    more = len(graded) - len(named)
+    places, more = ", ".join(phrases), len(graded) - len(phrases)
     return f"{places}, and {more} other {'stenoses' if more > 1 else 'stenosis'}" if more else places
 
 

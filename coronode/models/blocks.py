@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 LCT_GROUPS = 4
 CPU_LANES = 8
+HAS_ONEDNN = torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
 
 
 def channels_last(features: Tensor) -> Tensor:
@@ -64,7 +65,8 @@ class Convolution(nn.Conv3d):
 
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         groups, is_inference = input.shape[1] // weight.shape[1], torch.is_inference_mode_enabled()
-        if is_inference and input.is_cpu and input.dtype is torch.float32 and torch.backends.mkldnn.is_available():
+        if is_inference and input.is_cpu and input.dtype is torch.float32 and HAS_ONEDNN:
+            assert isinstance(self.padding, tuple)
             return torch.mkldnn_convolution(input, weight, bias, self.padding, self.stride, self.dilation, groups)
         return nn.functional.conv3d(input, weight, bias, self.stride, self.padding, self.dilation, groups)
 

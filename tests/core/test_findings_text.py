@@ -94,6 +94,13 @@ def test_many_unreadable_stretches_of_a_vessel_are_summed_up(clean):
     )
 
 
+def test_the_summary_does_not_say_the_same_of_two_lesions(clean):
+    alike = [lesion(clean, "RCA", start, start + 4, 60, (50, 69), None) for start in (2, 10)]
+    assert said(changed(clean, lesions=alike))["Summary"].startswith(
+        "50-69% stenosis of the proximal RCA, and 1 other stenosis."
+    )
+
+
 def test_a_mask_without_its_ct_claims_nothing_of_lesions_or_quality(clean):
     text = said(changed(replace(clean, source=None), lesions=None))
 
