@@ -41,9 +41,8 @@ def evidence_of(placed: Placed, course: Chance, veins: Chance, profile: Profile,
 
 def _branching(tree: Tree) -> list[Floats]:
     is_side_branch = tree.parents != np.arange(len(tree)) - 1
-    forks = np.bincount(tree.parents + 1, minlength=len(tree) + 1)[1:] > 1
     feeds = np.log1p(tree.sum_downstream(tree.steps_mm)) / 4
-    return [tree.from_root_mm / 100, is_side_branch.astype(float), forks.astype(float), feeds]
+    return [tree.from_root_mm / 100, is_side_branch.astype(float), tree.is_fork.astype(float), feeds]
 
 
 def _place(placed: Placed) -> list[Floats]:

@@ -65,6 +65,10 @@ class Tree:
         return Tree(self.points[kept], self.radii[kept], renumbered[self.parents[kept]])
 
     @cached_property
+    def is_fork(self) -> Flags:
+        return np.bincount(self.parents + 1, minlength=len(self) + 1)[1:] > 1
+
+    @cached_property
     def children(self) -> list[list[int]]:
         children: list[list[int]] = [[] for _ in range(len(self) + 1)]  # The spare list takes the roots.
         for node, parent in enumerate(self.parents.tolist()):

@@ -176,8 +176,7 @@ def _read(course: _Course, parent: str | None, line: Floats, reading: Reading, n
 
 def _without_steps_at_forks(reading: Reading, points: Points, tree: Tree) -> Reading:
     """Where branches part slowly, a line jogs from their common lumen into one. A narrowing there stays in doubt."""
-    forks = tree.points[[node for node, children in enumerate(tree.children) if len(children) > 1]]
-    is_at_a_fork = (norm(points[:, None] - forks) <= FORK_MM).any(axis=1)
+    is_at_a_fork = (norm(points[:, None] - tree.points[tree.is_fork]) <= FORK_MM).any(axis=1)
     jog = reading.step * (is_at_a_fork & (reading.narrowings < LEAST_SOFT_STENOSIS))
     return replace(reading, step=reading.step - jog, calcium=reading.calcium * (1 - jog))  # The overlap is bright.
 

@@ -91,12 +91,11 @@ def image_number(point: Point, analysis: Analysis) -> int | None:
 
 def slice_words(point: Point, analysis: Analysis, last: Point | None = None) -> str:
     """Of a point, or from it to the `last`. Without an image's number, the slice as `report.json` counts it."""
-    noun = "slice" if image_number(point, analysis) is None else "image"
-    ends = (point, point if last is None else last)
-    numbers = dict.fromkeys(
-        analysis.arteries.slice_of(x) if noun == "slice" else image_number(x, analysis) for x in ends
-    )
-    return f"{noun}{'s' * (len(numbers) > 1)} {' to '.join(map(str, numbers))}"
+    ends = [point] if last is None else [point, last]
+    noun, numbers = "image", [image_number(end, analysis) for end in ends]
+    if None in numbers:
+        noun, numbers = "slice", [analysis.arteries.slice_of(end) for end in ends]
+    return f"{noun} {numbers[0]}" if numbers[0] == numbers[-1] else f"{noun}s {numbers[0]} to {numbers[-1]}"
 
 
 def segment_words(segment: Segment) -> str:
