@@ -20,7 +20,7 @@ from coronode.node.loops import Loop
 from coronode.node.outbox import set_routes
 from coronode.node.queue import JobQueue
 from coronode.node.retention import Retention
-from coronode.node.scheduler import Scheduler
+from coronode.node.scheduler import PAUSE_S, Scheduler
 from coronode.node.supervisor import Supervisor
 from coronode.scp.arrivals import Arrivals
 from coronode.scp.receiver import Receiver
@@ -89,7 +89,7 @@ class Node:
     def work(self, stop: threading.Event) -> None:
         """Keeps the local worker running until `stop` is set."""
         if self.supervisor:
-            self.supervisor.run(stop)
+            self.supervisor.run(stop, lambda: self._arrivals.in_flow(PAUSE_S))
         stop.wait()
 
     def _recover(self) -> Sessions:

@@ -6,6 +6,7 @@ import os
 import signal
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
@@ -23,7 +24,7 @@ from coronode.node.worker_status import Exit, WorkerStatus
 from coronode.series.stack import printable
 
 START_TIMEOUT_S = 600.0
-WATCH_S = 0.25
+WATCH_S = 0.1
 HAND_BACK_S = 3.0  # so that a frozen database cannot hold up a stop
 
 log = logging.getLogger(__name__)
@@ -41,10 +42,10 @@ class Supervisor:
         """Whether a worker is running with its models loaded."""
         return bool(self._shared.is_ready)
 
-    def run(self, stop: threading.Event) -> None:
-        """Raises `SetupError` if the first worker cannot load its models."""
+    def run(self, stop: threading.Event, arriving: Callable[[], str] = lambda: "") -> None:
+        """Raises `SetupError` if the first worker cannot load its models. `arriving` names a study to read ahead."""
         while not stop.is_set():
-            status, reason = self._run_one(stop)
+            status, reason = self._run_one(stop, arriving)
             has_started, self._shared.is_ready = self._shared.is_ready, False
             if status == Exit.BAD_SETUP and not self.replacements:
                 raise SetupError(reason)
@@ -55,13 +56,14 @@ class Supervisor:
                 log.warning("Worker %s is replaced. %s", self._name, reason.partition(":")[0])
                 stop.wait(self._settings.retry.first_delay_s if is_blameless else 0)
 
-    def _run_one(self, stop: threading.Event) -> tuple[int | None, str]:
+    def _run_one(self, stop: threading.Event, arriving: Callable[[], str]) -> tuple[int | None, str]:
         self._shared = shared = self._context.RawValue(WorkerStatus, False, time.monotonic())
         arguments = (self._settings, self._name, self._load_analyzer, shared)
         process = self._context.Process(target=run_worker, args=arguments, name="coronode-worker")
         process.start()
         try:
             while not wait([process.sentinel], WATCH_S) and not stop.is_set():
+                shared.arriving = arriving().encode()
                 limit_s = self._settings.analysis.timeout_s if shared.is_ready else START_TIMEOUT_S
                 if time.monotonic() - shared.free_at > limit_s:
                     return None, f"The worker took longer than {limit_s:g} s."

@@ -22,6 +22,7 @@ from coronode.node.analyzer import Analyzer, LoadAnalyzer
 from coronode.node.job import Job, Outcome
 from coronode.node.logs import start_logging, where
 from coronode.node.queue import APPLICATION, JOB_FORMAT, OUTCOME_EVENT, QUEUE, WORKFLOW, queue_url
+from coronode.node.read_ahead import ReadAhead
 from coronode.node.worker_status import MAX_LAST_WORDS_BYTES, Exit, WorkerStatus
 from coronode.scp.spool import Spool
 
@@ -103,6 +104,8 @@ class _Worker:
         gc.freeze()  # Or the collector would go through all that the libraries hold while a SEG is built.
         DBOS.listen_queues([QUEUE])
         DBOS.launch()
+        ahead = ReadAhead(Spool(self._settings.data_dir), lambda: self._shared.arriving.decode(), self._busy.locked)
+        threading.Thread(target=self.fatal_faults()(ahead.run), daemon=True).start()
         if not self._busy.locked():
             self._show_life()
 

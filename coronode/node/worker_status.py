@@ -1,7 +1,9 @@
-"""What a worker tells its supervisor, in shared memory, so that it can be read when the worker is dead or stuck."""
+"""What a worker and its supervisor tell each other: in shared memory, which can be read when one is dead or stuck."""
 
 import ctypes
 from enum import IntEnum
+
+from coronode.scp.spool import NAME_LENGTH
 
 MAX_LAST_WORDS_BYTES = 500
 
@@ -17,4 +19,5 @@ class WorkerStatus(ctypes.Structure):
         ("is_ready", ctypes.c_bool),
         ("free_at", ctypes.c_double),  # when it was last alive and without a job, by `time.monotonic`
         ("last_words", ctypes.c_char * MAX_LAST_WORDS_BYTES),
+        ("arriving", ctypes.c_char * NAME_LENGTH),  # the study, if the supervisor knows of one
     )

@@ -65,6 +65,11 @@ class Arrivals:
         with self.lock:
             return time.monotonic() - activity.last_at if (activity := self._studies.get(study)) else float("inf")
 
+    def in_flow(self, pause_s: float) -> str:
+        """The first to have begun, of the studies that have not paused this long. Empty for none."""
+        with self.lock:
+            return next((study for study in self._studies if self.silence_s(study) < pause_s), "")
+
     def is_quiet(self, study: str, period_s: float) -> bool:
         with self.lock:
             if not (activity := self._studies.get(study)):

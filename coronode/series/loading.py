@@ -4,6 +4,7 @@ import numpy as np
 
 from coronode.core.analysis import Concern, QualityNote, Source
 from coronode.core.geometry import Volume
+from coronode.series.decoded_early import DECODED_EARLY
 from coronode.series.decoding import decode_frames
 from coronode.series.protocol import heart_rate_bpm
 from coronode.series.regridding import regrid
@@ -19,6 +20,7 @@ AMBIGUOUS = QualityNote(
 
 def load_scan(stack: Stack) -> Scan:
     voxels = decode_frames(stack.frames)
+    DECODED_EARLY.clear()  # The analysis needs the memory.
     if not stack.is_regular:
         voxels = regrid(voxels, stack)
     number = stack.attributes.number("SeriesNumber")

@@ -1,6 +1,6 @@
 """Decodes the frames of one file to Hounsfield units.
 
-Run as a module, it decodes the jobs that its parent writes to it: see `coronode.series.decoding`.
+Run as a module, it decodes the jobs that its parent writes to it: see `coronode.series.decoder`.
 """
 
 import pickle
@@ -8,9 +8,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from io import BufferedReader
+from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +25,7 @@ from coronode.series.syntaxes import DECODERS
 AIR_HU = -1024
 EXIT_UNDECODABLE = 3
 DECODER_MEMORY_BYTES = 1024**3  # A compressed frame states its own size, whatever its header says.
+DECODER_CPU_S = 1800  # Damaged data may set a decoder spinning, with no job to time it out.
 
 
 class Wanted(NamedTuple):
@@ -84,15 +86,17 @@ def _serve_parent() -> None:
     if sys.platform == "linux":
         import resource
 
-        with suppress(ValueError):  # The limit is lower already.
-            resource.setrlimit(resource.RLIMIT_DATA, (DECODER_MEMORY_BYTES, DECODER_MEMORY_BYTES))
-    jobs = pickle.load(sys.stdin.buffer)
-    try:
-        for hu in chain.from_iterable(map(decode, jobs)):
-            sys.stdout.buffer.write(hu.data)
-            sys.stdout.buffer.flush()
-    except Exception:  # The decoders have no one error for damaged data.
-        sys.exit(EXIT_UNDECODABLE)
+        for kind, limit in (resource.RLIMIT_DATA, DECODER_MEMORY_BYTES), (resource.RLIMIT_CPU, DECODER_CPU_S):
+            with suppress(ValueError):  # The limit is lower already.
+                resource.setrlimit(kind, (limit, limit))
+    while cast(BufferedReader, sys.stdin.buffer).peek():
+        job = pickle.load(sys.stdin.buffer)
+        try:
+            for hu in decode(job):
+                sys.stdout.buffer.write(hu.data)
+                sys.stdout.buffer.flush()
+        except Exception:  # The decoders have no one error for damaged data.
+            sys.exit(EXIT_UNDECODABLE)
 
 
 if __name__ == "__main__":

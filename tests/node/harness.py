@@ -68,6 +68,14 @@ class Case:
         return is_in_study and self.attributes.get("PatientID", dataset.PatientID) == dataset.PatientID
 
 
+def _children(parent, word):
+    with suppress(OSError):
+        for children in Path(f"/proc/{parent}/task").glob("*/children"):
+            for pid in children.read_text().split():
+                if word in Path(f"/proc/{pid}/cmdline").read_bytes():
+                    yield int(pid)
+
+
 class Process:
     def __init__(self, command_line, log):
         self.command_line, self.environment, self._log, self.popen = command_line, {}, log, None
@@ -88,12 +96,10 @@ class Process:
         return self._log.read_text()
 
     def worker_pid(self):
-        with suppress(OSError):
-            for children in Path(f"/proc/{self.popen.pid}/task").glob("*/children"):
-                for pid in children.read_text().split():
-                    if b"spawn_main" in Path(f"/proc/{pid}/cmdline").read_bytes():
-                        return int(pid)
-        return None
+        return next(_children(self.popen.pid, b"spawn_main"), None)
+
+    def decoder_pids(self):
+        return list(_children(self.worker_pid(), b"coronode.series.pixels"))
 
     def kill_worker(self):
         """Whether there was one."""

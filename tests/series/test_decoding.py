@@ -82,7 +82,7 @@ def test_enhanced_ct_encoded_by_dcmtk(tmp_path, syntax, is_signed):
 
 
 def test_a_series_whose_slices_each_have_another_syntax_decoded_by_several_processes(tmp_path, monkeypatch):
-    monkeypatch.setattr(decoding, "_cores", lambda: 3)
+    monkeypatch.setattr(decoding, "most_decoders", lambda: 3)
     monkeypatch.setattr(decoding, "MIN_PIXELS_PER_DECODER", 1)
     volume, images = stored_as(is_signed=True, bits=13)
     for path, encoder in zip(write_datasets(images, tmp_path), ENCODERS.values(), strict=False):
@@ -147,7 +147,7 @@ def test_pixels_that_are_cut_short_are_refused_by_name(tmp_path, syntax):
 def test_a_decoder_that_cannot_run_does_not_blame_the_file(tmp_path, monkeypatch):
     convert(write_datasets(series(), tmp_path)[:1], "dcmcrle")
     monkeypatch.setattr("sys.executable", peers.program("false"))
-    with pytest.raises((ChildProcessError, BrokenPipeError)):
+    with pytest.raises(ChildProcessError):
         loaded(tmp_path)
 
 
