@@ -11,16 +11,16 @@ from scipy import ndimage
 from coronode.anatomy.field import Field
 from coronode.anatomy.lesions import LEAST_SOFT_STENOSIS, LIKELY, UNGRADABLE_ERROR, Verdict, runs
 from coronode.anatomy.naming import Naming
+from coronode.anatomy.recentring import recentred
 from coronode.anatomy.sections import OPEN_LUMEN, STEP_MM, cut, lasting
 from coronode.anatomy.tree import HEADING_NODES, MIN_OPEN_RADIUS_MM, NO_PARENT, Flags, Nodes, Tree
 from coronode.core.analysis import Centerline, Ending, Lesion, Stretch, Unreadable
-from coronode.core.curves import arc_lengths, norm, ramp, resample, smooth, tangents, unit
+from coronode.core.curves import arc_lengths, norm, resample, smooth, tangents, unit
 from coronode.core.geometry import Floats, Point, Points
 from coronode.core.reading import Reading, ReadLines
 from coronode.core.segments import SEGMENTS, Segment
 
 SMOOTHING_MM = 1.2
-RECENTRED_SMOOTHING_MM = 0.7
 MAX_LEAD_IN_MM = 4.0
 READ_LEAD_IN_MM = 7.0  # back from the root, to reach the aorta
 MAX_SINUS_MM = 8.0  # of a path that is still in the aorta
@@ -125,7 +125,7 @@ def measure_vessels(naming: Naming, source: ReadLines | Field) -> list[Vessel]:
     if isinstance(source, Field):
         return [_measured(*each, naming, source) for each in zip(courses, parents, strict=True)]
     lines = [_with_context(course, tree) for course in courses]
-    lines = list(map(_recentred, lines, source([line[:, :3] for line in lines])))
+    lines = list(map(recentred, lines, source([line[:, :3] for line in lines])))
     readings = source([line[:, :3] for line in lines])
     return [_read(*each, naming) for each in zip(courses, parents, lines, readings, strict=True)]
 
@@ -139,12 +139,6 @@ def _with_context(course: _Course, tree: Tree) -> Floats:
         rows = np.vstack([rows[0] - READ_LEAD_IN_MM * np.r_[tree.heading(nodes[0]), 1], rows])
     rows = resample(rows, STEP_MM)
     return np.column_stack([smooth(rows[:, :3], SMOOTHING_MM / STEP_MM), rows[:, 3]])
-
-
-def _recentred(line: Floats, reading: Reading) -> Floats:
-    points = line[:, :3]
-    centres = points + (reading.centres - points) * ramp(reading.vessel + reading.aorta, 0.2, 0.8)[:, None]
-    return resample(np.c_[smooth(centres, RECENTRED_SMOOTHING_MM / STEP_MM), line[:, 3]], STEP_MM)
 
 
 def _read(course: _Course, parent: str | None, line: Floats, reading: Reading, naming: Naming) -> Vessel:

@@ -2,7 +2,8 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage
+from scipy import ndimage, sparse
+from scipy.sparse.linalg import spsolve
 
 from coronode.core.geometry import Floats, Point, Points
 
@@ -47,6 +48,15 @@ def smooth(points: Points, sigma_steps: float) -> Points:
 
     blurred = blur(points)
     return blurred + blur(points - blurred)
+
+
+def stiffen(points: Points, reaches: Floats) -> Points:
+    """Whittaker's smoother: each point is straightened over about its own reach, in steps. At 0 it may bend freely."""
+    if len(points) < 3 or not reaches.any():
+        return points
+    bends = sparse.diags_array([1.0, -2.0, 1.0], offsets=[0, 1, 2], shape=(len(points) - 2, len(points)))
+    system = sparse.eye_array(len(points)) + bends.T @ sparse.diags_array(reaches[1:-1] ** 4) @ bends
+    return np.asarray(spsolve(system.tocsc(), points))
 
 
 def tangents(points: Points, reach: int = 2) -> Points:
