@@ -8,7 +8,8 @@ from torch.nn import functional
 from coronode.core.geometry import Floats, Grid, Volume
 
 AIR_HU = -1000
-VOXELS_AT_ONCE = 1 << 21
+VOXELS_AT_ONCE = 1 << 20
+BAND_ROWS = 24
 SAMPLES_PER_STEP = 4  # of the new grid, along each axis; more would hardly change their mean
 
 
@@ -30,15 +31,15 @@ class Resampler:
 
     def _separable(self, positions: list[Floats]) -> Tensor:
         spans, matrices = zip(*map(_cubic_weights, positions, self._ct.grid.shape), strict=True)
-        slices, rows, columns = (
-            torch.as_tensor(matrix, dtype=torch.float32, device=self._device) for matrix in matrices
-        )
+        slices, rows, columns = (_bands(matrix, self._device) for matrix in matrices)
         crop = self._ct.voxels[spans]
         planes = []
         for chunk in np.array_split(crop, crop.size // VOXELS_AT_ONCE + 1):
             above_outside = torch.from_numpy(np.subtract(chunk, self._outside_hu, dtype=np.float32)).to(self._device)
-            planes.append(rows @ above_outside @ columns.T)
-        return torch.einsum("os,src->orc", slices, torch.cat(planes)).add_(self._outside_hu)
+            fewer_rows = torch.cat([weights @ above_outside[:, band] for band, weights in rows], dim=1)
+            planes.append(torch.cat([fewer_rows[..., band] @ weights.T for band, weights in columns], dim=2))
+        stack = torch.cat(planes)
+        return torch.cat([torch.tensordot(weights, stack[band], 1) for band, weights in slices]).add_(self._outside_hu)
 
     def _oblique(self, grid: Grid) -> Tensor:
         """First to the grid's spacing along the scan's own axes, then turned."""
@@ -50,6 +51,16 @@ class Resampler:
         box = torch.as_tensor(unit_corners[:, ::-1].T.reshape(1, 3, 2, 2, 2).astype(np.float32), device=self._device)
         where = functional.interpolate(box, grid.shape, mode="trilinear", align_corners=True).permute(0, 2, 3, 4, 1)
         return functional.grid_sample(aligned[None, None], where, padding_mode="border", align_corners=True)[0, 0]
+
+
+def _bands(matrix: Floats, device: torch.device) -> list[tuple[slice, Tensor]]:
+    """Blocks of rows, each cut to the columns that it uses: nearly all of the matrix is zero."""
+    bands = []
+    for block in np.array_split(matrix, len(matrix) // BAND_ROWS + 1):
+        used = np.flatnonzero(block.any(axis=0))
+        band = slice(used[0], used[-1] + 1) if len(used) else slice(0, 1)
+        bands.append((band, torch.as_tensor(block[:, band], dtype=torch.float32, device=device)))
+    return bands
 
 
 def _cubic_weights(positions: Floats, size: int) -> tuple[slice, Floats]:
