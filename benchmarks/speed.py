@@ -104,7 +104,7 @@ class Bench:
         self.command(f"`run`, {what}", "run", case.folder, "-o", self.folder / "out")
         shutil.rmtree(case.folder)
 
-    def node(self, what, datasets_of, at_once=1):
+    def node(self, what, datasets_of, at_once=1, options=()):
         home = Path(tempfile.mkdtemp(dir=self.folder))
         with peers.storescp(home / "pacs") as pacs:
             node = TestNode(home, command=REAL, destinations=[{"address": pacs.address}])
@@ -116,7 +116,7 @@ class Bench:
                         case.write(datasets_of(case))
                     os.sync()
                     started = time.time()
-                    node.send(*(case.folder for case in cases))
+                    node.send(*(case.folder for case in cases), options=options)
                     studies = [node.settled(case) for case in cases]
                 self._node_rows(what, studies, started, peak_gb(node.worker_pid()))
         shutil.rmtree(home)
@@ -128,6 +128,7 @@ class Bench:
             return
         result = studies[0].results[-1]
         reported = max(sent.sent_at for sent in result.deliveries if sent.kind in ("seg", "sr"))
+        self.row(f"{what}: receiving", studies[0].last_received_at - started)
         self.row(f"{what}: last slice to SEG and SR stored", reported - studies[0].last_received_at, memory_gb)
         self.row(f"{what}: then the pictures", max(sent.sent_at for sent in result.deliveries) - reported)
         print("  stages:", {stage: round(seconds, 2) for stage, seconds in result.stages_s.items()})
@@ -144,14 +145,22 @@ def as_jpeg_2000(datasets):
     return datasets
 
 
+def in_study(case, datasets):
+    """So that they are compressed only once."""
+    for dataset in datasets:
+        dataset.update(case.attributes)
+    return datasets
+
+
 def ten_phases(case, ct):
     for number, percent in enumerate(range(5, 100, 10), 1):
         yield from case.datasets(ct, SeriesNumber=number, NominalPercentageOfCardiacPhase=percent)
 
 
 def wide(bench, ct):
-    bench.run("JPEG 2000", lambda case: as_jpeg_2000(case.datasets(ct)))
-    bench.node("Node, JPEG 2000", lambda case: as_jpeg_2000(case.datasets(ct)))
+    compressed = as_jpeg_2000(Case(bench.folder).datasets(ct))
+    bench.run("JPEG 2000", lambda case: in_study(case, compressed))
+    bench.node("Node, JPEG 2000", lambda case: in_study(case, compressed), options=["--propose-j2k-lossless"])
     cohort(bench, ct)
     bench.run("Enhanced CT", lambda case: enhanced(case.datasets(ct)))
     bench.run("ten phases, 3,500 images", lambda case: list(ten_phases(case, ct)))
