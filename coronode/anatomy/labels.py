@@ -93,5 +93,6 @@ def _distinct(indices: Indices) -> Indices:
         return indices
     low = indices.min(axis=0)
     shape = tuple(indices.max(axis=0) - low + 1)
-    flat = np.unique(np.ravel_multi_index(tuple((indices - low).T), shape))
+    flat = np.sort(np.ravel_multi_index(tuple((indices - low).T), shape))
+    flat = flat[np.diff(flat, prepend=-1) > 0]  # `np.unique` hashes, which takes several times as long.
     return np.asarray(np.stack(np.unravel_index(flat, shape), axis=1) + low)

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from typing import Annotated
 
@@ -62,6 +63,7 @@ def main() -> None:
     # The libraries leave a million objects, and Python's collector would go through them again and again, also at exit.
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's idle threads spin, and slow the networks' own.
     try:
         app()
     except Refusal as refusal:

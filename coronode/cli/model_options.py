@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from coronode.core.memory import keep_freed_memory
+
 if TYPE_CHECKING:
     from coronode.models.loading import Models
 
@@ -42,6 +44,7 @@ Threads = Annotated[
 
 
 def load_models(folder: Path | None, device: Device) -> "Models":
+    keep_freed_memory()
     import torch
 
     from coronode.models.loading import Models

@@ -18,6 +18,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from coronode.config.loading import SetupError
 from coronode.config.settings import Settings
+from coronode.core.memory import keep_freed_memory
 from coronode.node.analyzer import Analyzer, LoadAnalyzer
 from coronode.node.job import Job, Outcome
 from coronode.node.logs import start_logging, where
@@ -37,6 +38,7 @@ log = logging.getLogger(__name__)
 def run_worker(settings: Settings, name: str, load_analyzer: LoadAnalyzer, shared: WorkerStatus) -> None:
     os.setpgid(0, 0)  # Its decoders die with it, and Ctrl-C reaches the supervisor alone.
     os.nice(NICENESS)  # A sender waits for each answer, so the receiver goes first.
+    keep_freed_memory()
     threading.Thread(target=_die_with_supervisor, daemon=True).start()
     start_logging()
     worker = _Worker(settings, name, shared)
