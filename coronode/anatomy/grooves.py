@@ -21,12 +21,12 @@ STRAYING_COST = 0.8
 RING_TO_VENTRICLE_MM = (-5.0, 10.0)  # along the axis
 APICAL_TO_BASAL_MM = (55.0, 40.0)
 ANTERIOR_DEGREES = (60.0, 90.0)  # round the ring, where the front of the heart ends
-GROOVE_EDGE_MM = (14.0, 26.0)  # to the left of the anterior interventricular groove
+GROOVE_EDGE_MM = (14.0, 26.0)  # from the anterior interventricular groove
 BESIDE_GROOVE_MM = (8.0, 15.0)
 BESIDE_GROOVE_COST = 0.7
 ESTIMATED_GROOVE_EDGE_MM = (24.0, 36.0)
 ESTIMATED_LAD_MM = 15.0  # An LAD lies at most about this far to the right of the estimated septum.
-RV_WALL_MM = (-25.0, -35.0)
+ESTIMATED_RV_WALL_MM = (25.0, 35.0)
 
 INFERIOR_DEGREES = (100.0, 130.0)  # round the ring, where the diaphragmatic surface begins
 PDA_SCATTER_MM = 9.0  # from the inferior interventricular groove
@@ -46,7 +46,7 @@ def lad_progress(placed: Placed) -> Floats:
     )
     if placed.frame.chambers:  # A large diagonal may reach the apex where the LAD itself has faded.
         progress -= BESIDE_GROOVE_COST * ramp(placed.lateral_mm, *BESIDE_GROOVE_MM) * np.maximum(progress, 0)
-    over_the_rv = ramp(placed.lateral_mm, *RV_WALL_MM) * basal
+    over_the_rv = ramp(-placed.lateral_mm, *(GROOVE_EDGE_MM if placed.frame.chambers else ESTIMATED_RV_WALL_MM)) * basal
     over_the_lv = off_anterior_groove(placed) * basal
     astray: Floats = np.max([round_the_ring, over_the_rv, over_the_lv], axis=0)
     return progress - placed.tree.steps_mm * astray

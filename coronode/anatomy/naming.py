@@ -33,7 +33,6 @@ USUAL_LEFT_MAIN_MM = 10.0
 MAX_PROXIMAL_LAD_MM = 40.0  # By then a septal branch has left, seen or not.
 USUAL_PROXIMAL_MM = 25.0  # of the LAD or circumflex, where no branch marks its end
 SHORTEST_LAD_MM = 80.0
-RING_WIDTH_MM = 25.0
 GROOVE_EDGE_MM, OUT_OF_GROOVE_MM = 11.0, 17.0  # farther from the atria than from the ventricles
 MIN_SEGMENT_MM = 2.0
 MIN_PLB_MM = 8.0
@@ -139,11 +138,8 @@ def _left_main(tree: Tree, trunks: Trunks) -> Nodes:
 def _name_pda(placed: Placed, segments: NDArray[np.uint8], trunk: Nodes, pda: Nodes, name: Segment) -> Nodes:
     """Returns the trunk without the PDA, which may be the trunk's own end, turned towards the apex."""
     start = shared_nodes(trunk, pda)
-    turn = max(_turn_to_apex(placed, pda), np.searchsorted(placed.tree.from_root_mm[pda], USUAL_PROXIMAL_MM).item())
-    earned = np.cumsum(pda_progress(placed)[pda])
+    turn, earned = _turn_to_apex(placed, pda), np.cumsum(pda_progress(placed)[pda])
     ends_in_a_twig = start < len(trunk) and earned[start - 1] > MOST_OF_THE_DESCENT * earned[-1]
-    if ends_in_a_twig:
-        turn = min(turn, int((earned > (1 - MOST_OF_THE_DESCENT) * earned[-1]).argmax()))
     if ends_in_a_twig or len(trunk) - start < MIN_PLB_MM or start - turn > MAX_SHARED_DESCENT_MM:
         start = min(start, turn)
         trunk = trunk[:start]
@@ -154,7 +150,6 @@ def _name_pda(placed: Placed, segments: NDArray[np.uint8], trunk: Nodes, pda: No
 def _turn_to_apex(placed: Placed, path: Nodes) -> int:
     """How much of a path runs round the ring before it leaves it for good."""
     runs_round = np.abs(placed.leftward_steps_mm[path]) - np.abs(placed.gain(placed.along_mm)[path])
-    runs_round[placed.off_ring_mm[path] > RING_WIDTH_MM] = -1
     return int(np.cumsum(runs_round).argmax()) + 1
 
 
@@ -244,7 +239,7 @@ def _name_circumflex(placed: Placed, segments: NDArray[np.uint8], cx: Nodes) -> 
         return
     tree, along = placed.tree, placed.tree.from_root_mm
     ventricular = [branch.nodes for branch in _free_branches(placed, segments, cx) if is_marginal(placed, branch, cx)]
-    tail = cx[max(_in_the_groove(placed, cx), round(MIN_BRANCH_MM)) :]
+    tail = cx[_in_the_groove(placed, cx) :]
     pda = np.flatnonzero(np.isin(segments, (Segment.R_PDA, Segment.L_PDA)))
     if len(pda) and tree.steps_mm[segments == Segment.R_PLB].sum() < DOMINANT_PLB_MM:
         inferior = [nodes for nodes in (*ventricular, tail) if is_posterolateral(tree, nodes, pda)]
@@ -262,7 +257,7 @@ def _name_circumflex(placed: Placed, segments: NDArray[np.uint8], cx: Nodes) -> 
 
 def _in_the_groove(placed: Placed, cx: Nodes) -> int:
     """How much of the circumflex's path. One that drifts out of the groove makes no turn."""
-    is_in = (placed.apical_mm[cx] <= GROOVE_EDGE_MM) | (placed.apical_mm[cx[-1]] <= OUT_OF_GROOVE_MM)
+    is_in = placed.apical_mm[cx] <= GROOVE_EDGE_MM
     drifts_at = int(np.flatnonzero(is_in).max(initial=0)) + 1 if placed.frame.chambers else len(cx)
     return min(_turn_to_apex(placed, cx), drifts_at)
 
