@@ -1,6 +1,6 @@
 """Accuracy on generated scans, from image to report. It says nothing about patients.
 
-python benchmarks/accuracy.py [--phantoms 30] [--stenoses 100]
+python benchmarks/accuracy.py [--phantoms 30] [--stenoses 100] [--floored]
 """
 
 import argparse
@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 
 from coronode.core.analysis import Concern, Dominance, Status
 from coronode.core.curves import arc_lengths
-from coronode.core.geometry import SparseVolume
+from coronode.core.geometry import SparseVolume, Volume
 from coronode.core.segments import SEGMENTS, Segment
 from coronode.models.loading import Models
 from coronode.pipeline.analyze import analyze
@@ -54,12 +54,13 @@ def size_errors(phantom, arteries):
     return diameters, stretches, [pair for pair in segments if pair[1]]
 
 
-def whole_trees(models, count, first_seed):
+def whole_trees(models, count, first_seed, is_floored=False):
     unassessed = []
     dice, namings, dominance, diameters, stretches, segments = [], [], 0, [], [], []
     for case in range(count):
         phantom = generate(first_seed + case, SHAPE, Traits(dominance=DOMINANCES[case % len(DOMINANCES)]))
-        arteries, truth = analyze(phantom.ct, models).arteries, SparseVolume.from_volume(phantom.segments)
+        ct = Volume(phantom.ct.voxels.clip(0), phantom.ct.grid) if is_floored else phantom.ct
+        arteries, truth = analyze(ct, models).arteries, SparseVolume.from_volume(phantom.segments)
         dice.append((agreement := compare_masks(arteries.labels, truth)).dice)
         namings.append(Naming.of(arteries.labels, truth))
         mains = [line for line in arteries.centerlines if line.vessel in ("LAD", "Cx", "RCA")]
@@ -135,10 +136,11 @@ def main():
     parser.add_argument("--phantoms", type=int, default=30)
     parser.add_argument("--stenoses", type=int, default=100)
     parser.add_argument("--seed", type=int, default=300_000)
+    parser.add_argument("--floored", action="store_true", help="whole trees with nothing below 0 HU")
     options = parser.parse_args()
     models = Models.load()
     if options.phantoms:
-        whole_trees(models, options.phantoms, options.seed)
+        whole_trees(models, options.phantoms, options.seed, options.floored)
     stenoses(models, options.stenoses, options.seed + 1000)
 
 
