@@ -20,7 +20,7 @@ from coronode.anatomy.chambers import Chambers
 from coronode.anatomy.field import Field
 from coronode.anatomy.frame import HeartFrame
 from coronode.anatomy.proposal import Proposal, Search
-from coronode.anatomy.tracing import EVEN_CHANCE, LEAST_SCORE, chances_of
+from coronode.anatomy.tracing import EVEN_CHANCE, chances_of
 from coronode.anatomy.tree import Tree
 from coronode.core.geometry import Floats, Points, Volume
 from coronode.core.lumen import LumenMap
@@ -145,26 +145,18 @@ def _traced(folder: Path, device: torch.device, seed: tuple[int, int]) -> Scanne
 
 
 def marked_proposals(scan: Scanned, rng: np.random.Generator) -> list[Marked]:
-    """Of both searches, as in use. The first is from the maps as the network gave them."""
+    """The first is from the maps as the network gave them."""
     if not (chambers := Chambers.from_labels(scan.heart)):
         return []
     frame, subject = HeartFrame.from_chambers(chambers), scan.subject
     decoys = decoys_on(scan.maps.course.grid, subject, scan.slabs)
     spoilt = (spoilt_maps(scan.maps, decoys, rng) for _ in range(SPOILT_PROPOSALS))
+    proposals = [
+        Search(maps, Field(maps.lumen), frame, scan.ct, scan.blood_hu).propose() for maps in chain([scan.maps], spoilt)
+    ]
     axes = [np.c_[vessel.points, vessel.healthy_radii] for vessel in subject.coronaries.vessels]
     truth = np.vstack([*axes, np.c_[subject.twigs.points, subject.twigs.radii]])
-
-    def marked(proposal: Proposal) -> Marked:
-        return Marked(proposal, _diameters(scan.slabs.unshifted(proposal.tree.points), truth))
-
-    found = []
-    for maps in chain([scan.maps], spoilt):
-        search = Search(maps, Field(maps.lumen), frame, scan.ct, scan.blood_hu)
-        if len((proposal := search.propose()).tree):
-            first = marked(proposal)
-            arteries = proposal.tree.best_part((first.diameters_mm >= THINNEST_MM) - EVEN_CHANCE, LEAST_SCORE)
-            found += [first, marked(search.propose_beyond(arteries))] if len(arteries) else [first]
-    return found
+    return [Marked(one, _diameters(scan.slabs.unshifted(one.tree.points), truth)) for one in proposals if len(one.tree)]
 
 
 def _diameters(nodes: Points, axes: Floats) -> Floats:
