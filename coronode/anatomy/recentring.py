@@ -1,5 +1,7 @@
 """Where a line is read for the second time: in the lumen's centre, and along the vessel's own axis through plaque."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import ndimage
 
@@ -7,19 +9,27 @@ from coronode.anatomy.lesions import LESION_EDGE, SMALL_VESSEL_MM
 from coronode.anatomy.sections import STEP_MM
 from coronode.core.curves import ramp, resample, smooth, stiffen
 from coronode.core.geometry import Floats
-from coronode.core.reading import Reading
+from coronode.core.reading import Reading, ReadLines
 
 SMOOTHING_MM = 0.7
 STIFFNESS_MM = 6.5  # about half a lesion's length
 SHOULDER_MM = 1.5
 
 
-def recentred(line: Floats, reading: Reading) -> Floats:
-    """`line` has rows of a point and whatever is carried along with it."""
-    points = line[:, :3]
+def read_twice(lines: list[Floats], read_lines: ReadLines) -> list[tuple[Floats, Reading]]:
+    """Each line, moved by its first reading, and its second. A row has a point and what is carried along with it."""
+    moved = list(map(_recentred, lines, read_lines([line[:, :3] for line in lines])))
+    again = zip(moved, read_lines([line[:, :3] for line in moved]), strict=True)
+    # Calcium beside the line can pass for the stub of a branch, so what the line was moved out of still counts.
+    return [(line[:, :-1], replace(each, calcium=np.maximum(each.calcium, line[:, -1]))) for line, each in again]
+
+
+def _recentred(line: Floats, reading: Reading) -> Floats:
+    """With one more column: the chance of calcium where the line was stiffened."""
+    points, in_plaque = line[:, :3], _in_plaque(reading)
     centres = points + (reading.centres - points) * ramp(reading.vessel + reading.aorta, 0.2, 0.8)[:, None]
-    centres = stiffen(smooth(centres, SMOOTHING_MM / STEP_MM), STIFFNESS_MM / STEP_MM * np.sqrt(_in_plaque(reading)))
-    return resample(np.c_[centres, line[:, 3:]], STEP_MM)
+    centres = stiffen(smooth(centres, SMOOTHING_MM / STEP_MM), STIFFNESS_MM / STEP_MM * np.sqrt(in_plaque))
+    return resample(np.c_[centres, line[:, 3:], reading.calcium * in_plaque], STEP_MM)
 
 
 def _in_plaque(reading: Reading) -> Floats:

@@ -11,7 +11,7 @@ from scipy import ndimage
 from coronode.anatomy.field import Field
 from coronode.anatomy.lesions import LEAST_SOFT_STENOSIS, LIKELY, UNGRADABLE_ERROR, Verdict, runs
 from coronode.anatomy.naming import Naming
-from coronode.anatomy.recentring import recentred
+from coronode.anatomy.recentring import read_twice
 from coronode.anatomy.sections import OPEN_LUMEN, STEP_MM, cut, lasting
 from coronode.anatomy.tree import HEADING_NODES, MIN_OPEN_RADIUS_MM, NO_PARENT, Flags, Nodes, Tree
 from coronode.core.analysis import Centerline, Ending, Lesion, Stretch, Unreadable
@@ -124,10 +124,8 @@ def measure_vessels(naming: Naming, source: ReadLines | Field) -> list[Vessel]:
     parents = [None if c.name in FROM_THE_OSTIUM else parent for c, parent in zip(courses, parents, strict=True)]
     if isinstance(source, Field):
         return [_measured(*each, naming, source) for each in zip(courses, parents, strict=True)]
-    lines = [_with_context(course, tree) for course in courses]
-    lines = list(map(recentred, lines, source([line[:, :3] for line in lines])))
-    readings = source([line[:, :3] for line in lines])
-    return [_read(*each, naming) for each in zip(courses, parents, lines, readings, strict=True)]
+    read = read_twice([_with_context(course, tree) for course in courses], source)
+    return [_read(course, parent, *each, naming) for course, parent, each in zip(courses, parents, read, strict=True)]
 
 
 def _with_context(course: _Course, tree: Tree) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import fields
 import numpy as np
 import pytest
 
-from coronode.anatomy.recentring import recentred
+from coronode.anatomy.recentring import read_twice
 from coronode.core.curves import norm, stiffen
 from coronode.core.reading import Reading
 
@@ -14,10 +14,27 @@ AT_THE_PLAQUE = np.abs(ALONG) < 4
 SWERVING = np.c_[ALONG, 1.2 * np.exp(-((ALONG / 2) ** 2)), 0 * ALONG]
 
 
-def read_again(line, diameter_mm, **at_the_plaque):
-    said = {field.name: at_the_plaque.get(field.name, 0) * AT_THE_PLAQUE for field in fields(Reading)}
+def reading_of(line, diameter_mm, at_the_plaque):
+    said = {
+        field.name: at_the_plaque.get(field.name, 0) * np.resize(AT_THE_PLAQUE, len(line)) for field in fields(Reading)
+    }
     said |= {"centres": line, "vessel": np.ones(len(line)), "healthy_diameters_mm": np.full(len(line), diameter_mm)}
-    return recentred(line, Reading(**said))
+    return Reading(**said)
+
+
+def twice(line, diameter_mm, at_the_plaque):
+    """The reader sees the plaque only the first time."""
+    seen = iter([at_the_plaque, {}])
+    return read_twice([line], lambda lines: [reading_of(lines[0], diameter_mm, next(seen))])[0]
+
+
+def read_again(line, diameter_mm, **at_the_plaque):
+    return twice(line, diameter_mm, at_the_plaque)[0]
+
+
+def test_calcium_that_the_line_was_moved_out_of_still_counts():
+    line, reading = twice(SWERVING, 3, {"calcium": 0.9})
+    assert line[reading.calcium >= 0.5, 0][[0, -1]] == pytest.approx([-3.5, 3.5], abs=0.6)
 
 
 @pytest.mark.parametrize("plaque", [{"calcium": 0.9}, {"narrowings": 0.5}])
